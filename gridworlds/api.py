@@ -187,6 +187,7 @@ def from_arrays(
     success: Any = None,
     gamma: float = 0.99,
     *,
+    by_action: bool | None = None,
     max_episode_steps: int | None = None,
     states: Sequence[Any] | None = None,
     actions: Sequence[str] | None = None,
@@ -196,12 +197,13 @@ def from_arrays(
 
     Args:
         transitions: p(s′ | s, a), as [S, A, S] or a sparse [S·A, S]; or as in pymdptoolbox, as
-            [A, S, S] or a list of A matrices. A cube is read as [S, A, S].
+            [A, S, S] or a list of A matrices.
         rewards: [S], [S, A], or in the form of `transitions`. −inf masks an action.
         start: A state, or [S] probabilities. By default, any state that is not terminal.
         terminal: States, or an [S] mask. By default, those that only stay put and pay nothing.
         success: The terminal states that are. By default, the best-paid endings.
         gamma: The discount.
+        by_action: Whether the action comes first, in an array with as many actions as states.
         max_episode_steps: The time limit, if any.
         states: What messages are to call the states.
         actions: And the actions.
@@ -211,7 +213,7 @@ def from_arrays(
 
     fields = {"name": name, "gamma": gamma, "max_episode_steps": max_episode_steps}
     return arrays.from_arrays(
-        transitions, rewards, start, terminal, success, states, actions, **fields
+        transitions, rewards, start, terminal, success, states, actions, by_action, **fields
     )
 
 

@@ -21,7 +21,7 @@ _FORMS = "[S, A, S], [A, S, S], a list of A matrices [S, S], or a sparse [S·A, 
 
 
 class Arrays(NamedTuple):
-    """An MDP as arrays. `gw.from_arrays(*arrays)` takes them back."""
+    """An MDP as arrays. `gw.from_arrays(*arrays, by_action=False)` takes them back."""
 
     transitions: Any
     """[S, A, S] p(s′ | s, a), or a sparse [S·A, S]. A terminal state leads to itself."""
@@ -74,10 +74,11 @@ def from_arrays(
     success: Any,
     states: Sequence[Any] | None,
     actions: Sequence[str] | None,
+    by_action: bool | None,
     **fields: Any,
 ) -> MDP:
     """See `gw.from_arrays`."""
-    matrix, is_by_action = _by_pair("transitions", transitions)
+    matrix, is_by_action = _by_pair("transitions", transitions, by_action)
     n_states = as_whole("the number of states", matrix.shape[1], least=1, most=MAX_STATES)
     n_actions, assumptions = matrix.shape[0] // n_states, list[str]()
     found = matrix.tocoo()
@@ -133,8 +134,11 @@ def _is_list_of_matrices(given: Any) -> bool:
     return is_list and all(getattr(it, "ndim", 0) == 2 for it in given)
 
 
-def _by_pair(what: str, given: Any, is_by_action: bool = False) -> tuple[Any, bool]:
-    """A sparse [S·A, S]; and whether the action came first, as it does in pymdptoolbox."""
+def _by_pair(what: str, given: Any, by_action: bool | None) -> tuple[Any, bool]:
+    """A sparse [S·A, S]; and whether the action came first, as it does in pymdptoolbox.
+
+    `by_action` says so where the shape cannot.
+    """
     if sparse.issparse(given):
         matrix, is_by_action = sparse.csr_array(cast(Any, given), dtype=float, copy=True), False
         fits = matrix.ndim == 2 and matrix.shape[1] > 0 and matrix.shape[0] % matrix.shape[1] == 0
@@ -147,9 +151,13 @@ def _by_pair(what: str, given: Any, is_by_action: bool = False) -> tuple[Any, bo
         array = numbers(what, given)
         if array.ndim != 3 or array.shape[2] not in array.shape[:2]:
             raise GridError(f"{what} has shape {array.shape}; expected {_FORMS}")
-        is_by_action = array.shape[0] != array.shape[2] or (
-            is_by_action and len({*array.shape}) == 1
-        )
+        is_cube = len({*array.shape}) == 1 and len(array) > 1
+        if is_cube and by_action is None:
+            raise GridError(
+                f"{what} has shape {array.shape}, which may be [S, A, S] or [A, S, S]; pass "
+                "by_action=False for the first, or by_action=True for the second"
+            )
+        is_by_action = bool(by_action) if is_cube else array.shape[0] != array.shape[2]
         array = array.transpose(1, 0, 2) if is_by_action else array
         matrix, fits = sparse.csr_array(array.reshape(-1, max(array.shape[2], 1))), array.size > 0
     if not fits:

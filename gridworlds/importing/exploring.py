@@ -45,8 +45,7 @@ def explore(
         raise GridError(printable(f"cannot explore {name}: {error}")) from error.__cause__
     if gamma is None:
         gamma = env.unwrapped.world.gamma if isinstance(env.unwrapped, GridEnv) else 0.99
-    space: Any = env.action_space
-    actions = range(int(space.start), int(space.start + space.n))
+    actions = _from_zero(env.action_space)
     labels = Labels(found.states, actions, EnvPlayer(env, key))
     return build_mdp(
         found.outcomes,
@@ -61,10 +60,20 @@ def explore(
     )
 
 
+def _from_zero(space: Any) -> range:
+    """Numbers that are the env's own, so that a policy fits it. Those below `start` go unused."""
+    return range(int(space.start + space.n))
+
+
 def _read_or_step(env: gym.Env[Any, Any], key: Key, max_states: int) -> Found:
     space = getattr(env, "action_space", None)
     if not isinstance(space, gym.spaces.Discrete) or space.n > MAX_ACTIONS:
         raise GridError(f"its actions are {space}; expected Discrete, with at most {MAX_ACTIONS:,}")
+    if not 0 <= space.start <= MAX_ACTIONS:
+        raise GridError(
+            f"its actions begin at {space.start}, and a policy's are numbered from 0. Wrap it: "
+            f"TransformAction(env, lambda a: a + {space.start}, Discrete({space.n}))"
+        )
     has_table = key is None and toy_text.has_table(env)
     if has_table and toy_text.is_gymnasiums(env):
         return toy_text.read(env)
@@ -107,12 +116,11 @@ def _found(
     space: Any = getattr(env, "observation_space", None)
     keys: list[Any] = list(search.labels)
     states: Sequence[Any]
-    is_numbered = (
-        stepper.key is None and isinstance(space, gym.spaces.Discrete) and space.n <= MAX_STATES
-    )
+    is_numbered = stepper.key is None and isinstance(space, gym.spaces.Discrete)
+    is_numbered = is_numbered and 0 <= space.start <= MAX_STATES - space.n
     if is_numbered and all(type(it) is int and it in space for it in keys):
-        states = range(int(space.start), int(space.start + space.n))
-        numbers: dict[Hashable, int] = {key: key - states.start for key in keys}
+        states = _from_zero(space)
+        numbers: dict[Hashable, int] = {key: key for key in keys}
     else:
         with suppress(TypeError):  # they stay in the order of finding
             keys = sorted(keys)
@@ -121,10 +129,10 @@ def _found(
 
     rows, steps = [], []
     for (key, found), row in zip(search.numbers.items(), search.rows, strict=True):
-        for action, branches in enumerate(row):
+        for action, branches in zip(stepper.actions, row, strict=True):
             for branch in branches:
                 steps.append(step := branch.result)
-                pair = numbers[key] * len(row) + action
+                pair = numbers[key] * stepper.actions.stop + action
                 rows.append(
                     (pair, branch.prob, numbers[step.key], step.reward, search.ends(found, step))
                 )
@@ -147,8 +155,6 @@ def _found(
         )
     if np.any(outcomes.truncated):
         assumptions.append("Where the state decides a truncation, it counts as a failure.")
-    if first := stepper.actions.start:
-        assumptions.append(f"In a policy, actions are numbered from 0: add {first} for the env's.")
     return Found(outcomes, start_probs, states, limit, assumptions)
 
 
@@ -161,7 +167,7 @@ def _action_names(env: gym.Env[Any, Any], actions: range) -> list[str]:
             names = inner.world.actions
         elif isinstance(members := getattr(inner, "actions", None), EnumMeta):
             by_value = {it.value: it.name for it in cast(Any, members)}
-            names = [by_value[action] for action in actions if action in by_value]
+            names = [by_value.get(action, f"action {action}") for action in actions]
         elif hasattr(inner, "get_action_meanings"):
             names = inner.get_action_meanings()
         else:

@@ -434,3 +434,26 @@ def test_success_is_as_given_or_else_the_best_paid_ending():
     told = gw.explore(env, success=lambda state, action, cell: cell == env.goal)
     assert gw.audit(told).kinds == ("gives_up",)
     assert "is_success" in gw.explore(Seeker()).assumptions[-1]
+
+
+def test_a_policy_is_in_the_envs_own_numbers_where_they_begin_at_one():
+    class FromOne(gym.Env):
+        action_space = gym.spaces.Discrete(2, start=1)
+        observation_space = gym.spaces.Discrete(4, start=1)
+
+        def reset(self, seed=None, options=None):
+            self.x = 2
+            return self.x, {}
+
+        def step(self, action):
+            self.x += {1: -1, 2: 1}[action]
+            return self.x, {1: -10, 4: 10}.get(self.x, -1), self.x in (1, 4), False, {}
+
+    env, best = FromOne(), gw.solve(FromOne())
+    assert best.policy[[2, 3]].tolist() == [2, 2]
+    assert best.start_value == pytest.approx(-1 + 0.99 * 10)
+    witness = gw.audit(env, reward=lambda s, a, t: -(t != 1)).findings[0].witness
+    assert [step[0] for step in witness.replay()] == [1]
+
+    env.action_space = gym.spaces.Discrete(2, start=-1)
+    assert "lambda a: a + -1, Discrete(2)" in refusal(env)

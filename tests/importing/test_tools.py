@@ -263,3 +263,16 @@ def test_only_a_command_runs_code_that_a_name_points_to(tmp_path, monkeypatch):
     with pytest.raises(gw.GridError):
         gw.audit("mine.py:Room")
     assert not (tmp_path / "ran").exists()
+
+
+def test_an_array_with_as_many_actions_as_states_must_say_which_comes_first():
+    P = np.array([[[0.5, 0.5], [0.8, 0.2]], [[0, 1], [0.1, 0.9]]])  # noqa: N806
+    rewards = np.array([[5, 10], [-1, 2]])
+    with pytest.raises(gw.GridError, match="by_action=True"):
+        gw.from_arrays(P, rewards)
+    forms = (list(P), None), (P, True), (P.transpose(1, 0, 2), False)
+    first, *others = (
+        gw.solve(gw.from_arrays(it, rewards, by_action=by)).values for it, by in forms
+    )
+    assert np.allclose(others, first)
+    assert not np.allclose(gw.solve(gw.from_arrays(P, rewards, by_action=False)).values, first)
