@@ -66,7 +66,7 @@ class Report(Drawable):
         model = compile_model(self.spec)
         if not (model.has_map and grid_spec_of(self.spec).maps) or (self.ok and not self.regret):
             return {}
-        return faults_by_map(model, model.site // model.n_cells, self.tolerance)
+        return faults_by_map(model, Analysis(model).map_of, self.tolerance)
 
     @property
     def summary(self) -> str:

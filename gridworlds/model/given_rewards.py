@@ -14,7 +14,7 @@ from gridworlds.model.naming import describe_state
 from gridworlds.model.table import Table
 from gridworlds.spec import GridSpec
 from gridworlds.spec.limits import MAX_MAGNITUDE
-from gridworlds.support.arrays import Floats, locked
+from gridworlds.support.arrays import Bools, Floats, locked
 from gridworlds.support.checks import numbers
 from gridworlds.support.errors import GridError, printable
 
@@ -61,7 +61,7 @@ def _as_mdp(spec: Spec) -> MDP:
 
 def as_features(table: Table, reward: Floats) -> tuple[dict[str, Feature], dict[str, float]]:
     """A feature for each distinct reward, named by its value; and the weights that pay it."""
-    acts = table.active[table.state] & table.available.ravel()[table.pair]
+    acts = _can_be_taken(table)
     values = np.unique(reward[acts]) + 0.0
     # Values that differ only by rounding, such as 0.3 and 0.1 + 0.2, count once.
     is_new = np.diff(values, prepend=-np.inf) > 1e-13 * abs(values)
@@ -82,7 +82,7 @@ def per_outcome(table: Table, given: Any, what: str) -> Floats:
 
     An array is [S], which is paid on arriving in a state; [S, A]; [S, A, S]; or sparse [S·A, S].
     """
-    acts = table.active[table.state] & table.available.ravel()[table.pair]
+    acts = _can_be_taken(table)
     read = _call if callable(given) else _look_up
     values = np.zeros(len(table.prob))
     values[acts] = read(table, given, what, np.flatnonzero(acts))
@@ -93,6 +93,11 @@ def per_outcome(table: Table, given: Any, what: str) -> Floats:
             f"of at most {MAX_MAGNITUDE:g} in size"
         )
     return values
+
+
+def _can_be_taken(table: Table) -> Bools:
+    """For each outcome, whether it is of an available action in a state where the agent acts."""
+    return table.active[table.state] & table.available.ravel()[table.pair]
 
 
 def _look_up(table: Table, given: Any, what: str, outcomes: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from gridworlds.model import Model
 from gridworlds.render.theme import styled
 from gridworlds.support.errors import printable
+from gridworlds.support.tables import table_lines
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,8 +29,7 @@ def route_text(model: Model, outcomes: Sequence[int], loop_start: int | None = N
         before, after = model.place(model.state[outcome]), model.place(model.next_state[outcome])
         action, reward = printable(model.actions[model.action[outcome]]), model.reward[outcome]
         rows.append((str(move + 1), before, action, after, f"{reward:z.4g}", ", ".join(notes)))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join(line.rstrip() for line in table_lines(rows, left_aligned=len(rows[0])))
 
 
 @styled
