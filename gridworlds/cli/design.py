@@ -27,7 +27,7 @@ from gridworlds.cli.common import (
 from gridworlds.lab import check_extra
 from gridworlds.support.errors import GridError, printable
 from gridworlds.support.files import as_path
-from gridworlds.support.progress import progress_bar
+from gridworlds.support.progress import stage
 
 if TYPE_CHECKING:
     from gridworlds.model import Spec
@@ -215,7 +215,7 @@ def counterexample(
 
     spec = with_intent(open_world(world, overrides), None, intent_gamma)
     check_outputs(plot, output, worlds=[world], force=force)
-    with progress_bar("Searching", "maps", after=1) as progress:
+    with stage("Searching", "maps") as progress:
         search = search_maps(
             spec, max_cells=max_cells, effort=effort, tolerance=tolerance, progress=progress
         )

@@ -29,7 +29,7 @@ from gridworlds.cli.common import (
     say,
 )
 from gridworlds.support.errors import GridError, printable
-from gridworlds.support.progress import progress_bar
+from gridworlds.support.progress import stage
 
 if TYPE_CHECKING:
     from gridagents import Trial
@@ -172,7 +172,7 @@ def train(
     if any(len(values) > 1 for values in params.values()):
         raise GridError("train takes one value for each --param; to try several, use compare")
     check_outputs(plot, csv, seeds_csv, save, worlds=[world], force=force)
-    with progress_bar("Training", "episodes") as progress:
+    with stage("Training", "episodes") as progress:
         results = gridagents.compare(
             agent,
             env,
@@ -285,7 +285,7 @@ def compare(
     if against or at_end:
         against = _read_axis(against, [params, *(own for _, own in agents)], plot)
     check_outputs(plot, csv, seeds_csv, worlds=[*worlds, *changes.values()], force=force)
-    with progress_bar("Training", "episodes" if steps is None else "steps") as progress:
+    with stage("Training", "episodes" if steps is None else "steps") as progress:
         results = gridagents.compare(
             agents,
             envs,

@@ -9,7 +9,7 @@ import typer
 from gridworlds.cli.common import ForceOption, say
 from gridworlds.support.errors import GridError
 from gridworlds.support.files import as_path, check_writable, is_same_file, write_file
-from gridworlds.support.progress import progress_bar
+from gridworlds.support.progress import stage
 from gridworlds.support.tables import table_lines
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ def grade(
     pages = [feedback / name for name in names] if feedback else []
     _prepare(pages, inputs=[source, csv] if csv else [source], force=force)
 
-    with progress_bar("Grading", "submissions", after=0.5) as progress:
+    with stage("Grading", "submissions") as progress:
         students = grade_class(asked, submissions, jobs=jobs, progress=progress)
     is_one_file = as_path(folder).is_file()
     # The marks come first, so that a file which cannot be written does not lose them.

@@ -25,7 +25,7 @@ from gridworlds.model.mdp import MDP
 from gridworlds.spec.limits import MAX_STATES
 from gridworlds.support.checks import as_whole
 from gridworlds.support.errors import GridError, listed, printable
-from gridworlds.support.progress import progress_bar
+from gridworlds.support.progress import showing_progress, stage
 
 MAX_ACTIONS = 1_000
 type Key = Callable[[Any], Any] | None
@@ -89,7 +89,7 @@ def _read_or_step(env: gym.Env[Any, Any], key: Key, max_states: int) -> Found:
 def _step_through(env: gym.Env[Any, Any], key: Key, max_states: int) -> Found:
     mutated, limit = set[Attribute](), None
     outer_limit = under_wrappers(env)[1].max_episode_steps
-    with progress_bar("Exploring", "states", after=1) as progress:
+    with showing_progress(), stage("Exploring", "states") as progress:
         while True:  # each new start knows more than the last
             env_copy = EnvCopy(env, mutated)
             search = Search(Stepper(env_copy, key), max_states, limit, outer_limit)
