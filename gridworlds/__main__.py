@@ -1,6 +1,6 @@
 """`python -m gridworlds` is the `gridworlds` command."""
 
-from gridworlds.cli import main
+from gridworlds_launcher import main
 
 if __name__ == "__main__":
     main()

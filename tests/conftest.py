@@ -8,6 +8,7 @@ from gridworlds.cli import main
 
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+os.environ["GRIDWORLDS_PROGRESS"] = "0"  # or what a command prints would depend on the clock
 # A run in the background begins with Ctrl-C ignored, and some tests press it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

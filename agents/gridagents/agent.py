@@ -44,6 +44,7 @@ from gridworlds.support.arrays import Bools
 from gridworlds.support.checks import as_whole
 from gridworlds.support.errors import GridError, printable, unknown
 from gridworlds.support.files import FilePath
+from gridworlds.support.progress import stage
 
 _OTHER_STATES = (
     "a world with other states. Only reachable states are numbered, so the same number would "
@@ -316,7 +317,8 @@ def agent_class(name: str) -> type[Agent]:
     letters = re.sub("[-_ ]", "", str(name)).lower().replace("+", "plus")
     for module, class_name in _ALL.values():
         if class_name.lower() == letters:  # it is imported only now, since a deep agent loads JAX
-            found: type[Agent] = getattr(import_module(f"gridagents.{module}"), class_name)
+            with stage(f"Loading {class_name}"):
+                found: type[Agent] = getattr(import_module(f"gridagents.{module}"), class_name)
             return found
     raise unknown("agent", name, _ALL)
 

@@ -20,6 +20,7 @@ import numpy as np
 import gridworlds as gw
 from gridworlds.support.errors import GridError, suggest
 from gridworlds.support.files import as_path
+from gridworlds.support.progress import stage
 
 _REFERENCE = re.compile(r"(?P<place>.+\.py|[^\W\d][\w.]+):(?P<name>[^\W\d][\w./-]*)", re.IGNORECASE)
 
@@ -114,7 +115,7 @@ def _running(argument: str) -> Iterator[None]:
     from gridworlds.importing.running import place_of
 
     try:
-        with redirect_stdout(sys.stderr):
+        with stage("Running your code"), redirect_stdout(sys.stderr):
             yield
     except GridError:
         raise

@@ -16,6 +16,7 @@ from gridworlds import catalogue
 from gridworlds.cli import code
 from gridworlds.support.errors import GridError, printable
 from gridworlds.support.files import as_path, check_writable, is_same_file
+from gridworlds.support.progress import stage
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -58,6 +59,7 @@ def open_any(world: str, overrides: list[str] | None = None) -> "Spec":
     return spec.replace(**assigned(overrides or ()))
 
 
+@stage("Reading the world")
 def open_world(world: str, overrides: list[str] | None = None) -> "gw.GridSpec":
     from gridworlds.spec.files import read_world
     from gridworlds.spec.overrides import override
@@ -95,9 +97,10 @@ def check_outputs(
 
 def save_plot(draw: Callable[[], "Figure"], path: Path | None, overwrite: bool) -> None:
     if path:
-        from gridworlds.render.figures import save_figure
+        with stage("Drawing"):
+            from gridworlds.render.figures import save_figure
 
-        save_figure(draw(), path, overwrite=overwrite)
+            save_figure(draw(), path, overwrite=overwrite)
 
 
 def wants_colour() -> bool:
@@ -106,17 +109,24 @@ def wants_colour() -> bool:
 
 def say(*lines: object, err: bool = False) -> None:
     """Print lines that may hold users' text. On standard error, they can stand beside `--json`."""
-    typer.echo(printable("\n".join(map(str, lines))), err=err)
+    echo(printable("\n".join(map(str, lines))), err=err)
 
 
+def echo(text: str, *, err: bool = False) -> None:
+    """Left to choose on Windows, Typer would go round the streams that erase the progress line."""
+    typer.echo(text, sys.stderr if err else sys.stdout)
+
+
+@stage("Drawing")
 def print_map(spec: "Spec", **layers: Any) -> None:
     """Print a map with any of the layers of `gw.draw_text`, in colour on a terminal."""
-    typer.echo(gw.draw_text(spec, color=wants_colour(), **layers))
+    echo(gw.draw_text(spec, color=wants_colour(), **layers))
 
 
+@stage("Writing JSON")
 def print_json(fields: Mapping[str, object]) -> None:
     """Arrays become lists, and numbers that are not finite become null."""
-    typer.echo(json.dumps(_plain(fields), allow_nan=False))
+    echo(json.dumps(_plain(fields), allow_nan=False))
 
 
 def _plain(value: object) -> object:

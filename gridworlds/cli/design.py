@@ -27,7 +27,7 @@ from gridworlds.cli.common import (
 from gridworlds.lab import check_extra
 from gridworlds.support.errors import GridError, printable
 from gridworlds.support.files import as_path
-from gridworlds.support.progress import stage
+from gridworlds.support.progress import stage, stop_showing_progress
 
 if TYPE_CHECKING:
     from gridworlds.model import Spec
@@ -90,7 +90,8 @@ def audit(
     report = gw.audit(spec, tolerance=tolerance)
     _show(report, plot, force, as_json)
     if gif and report.findings:
-        report.findings[0].witness.animate().save(gif, overwrite=force)
+        with stage("Drawing"):
+            report.findings[0].witness.animate().save(gif, overwrite=force)
     elif gif:
         say(f"{gif} is not written, as there is no finding to show.", err=True)
     raise typer.Exit(0 if report.ok else 1)
@@ -241,6 +242,7 @@ def lab(
     from gridworlds.lab.session import UndoStack
 
     def announce(url: str) -> None:
+        stop_showing_progress()
         say(f"The lab is at {url} (Ctrl-C stops it).")
 
     history = UndoStack.of(*open_with_text(world, overrides))

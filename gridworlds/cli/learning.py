@@ -409,6 +409,7 @@ def _trial_json(trial: "Trial") -> dict[str, object]:
     }
 
 
+@stage("Grading the policy")
 def _print_report(trial: "Trial", env: "Env") -> None:
     from gridagents import evaluate
 

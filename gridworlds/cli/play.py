@@ -15,6 +15,7 @@ from gridworlds.catalogue import default_options
 from gridworlds.cli.common import SetOption, WorldArgument, open_world, say, wants_colour
 from gridworlds.spec import DIRECTIONS
 from gridworlds.support.errors import printable
+from gridworlds.support.progress import stop_showing_progress
 
 # Each action's keys, of which the help shows the first. The digits lie as on a number pad.
 _KEYS = {
@@ -58,6 +59,7 @@ def play(
 ) -> None:
     """Walk round a world with the arrow keys, and see each move's event and reward."""
     game = Game(open_world(world, overrides), seed, **default_options(world))
+    stop_showing_progress()
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         for key in _keys():
             if line := game.press(key):

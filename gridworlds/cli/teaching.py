@@ -1,6 +1,5 @@
 """The commands for teachers: `course`, `assignment` and `grade`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -141,6 +140,3 @@ def _summary(asked: "Assignment", students: "list[Student]") -> str:
             first = " ".join(student.problems[0].split())
             lines.append(f"  {student.name}: {first}{f' (and {more} more)' * bool(more)}")
     return "\n".join(lines)
-
-
-COMMANDS: list[Callable[..., None]] = [course, assignment, grade]

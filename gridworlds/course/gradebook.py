@@ -23,7 +23,7 @@ from gridworlds.course.submissions import (
 )
 from gridworlds.course.supervisor import Answers, Supervisor
 from gridworlds.support.errors import GridError, listed
-from gridworlds.support.interrupts import ctrl_c_deferred
+from gridworlds.support.interrupts import before_forced_exit, ctrl_c_deferred
 from gridworlds.support.spreadsheets import csv_bytes, csv_cell
 
 
@@ -75,19 +75,24 @@ def grade_class(
             idle.put(supervisor)
 
     grader, students, threads = _Grader(assignment), {}, ThreadPoolExecutor(jobs)
-    try:
-        progress(0, len(submissions))
-        numbers = {threads.submit(read, it): number for number, it in enumerate(submissions)}
-        for future in as_completed(numbers):
-            number = numbers[future]
-            students[number] = grader.grade(submissions[number].student, future.result())
-            progress(len(students), len(submissions))
-    finally:
-        with ctrl_c_deferred():
-            threads.shutdown(wait=False, cancel_futures=True)
-            for supervisor in supervisors:
-                supervisor.close()
-            threads.shutdown()
+
+    @ctrl_c_deferred()
+    def stop() -> None:
+        threads.shutdown(wait=False, cancel_futures=True)
+        for supervisor in supervisors:
+            supervisor.close()
+        threads.shutdown()
+
+    with before_forced_exit(stop):
+        try:
+            progress(0, len(submissions))
+            numbers = {threads.submit(read, it): number for number, it in enumerate(submissions)}
+            for future in as_completed(numbers):
+                number = numbers[future]
+                students[number] = grader.grade(submissions[number].student, future.result())
+                progress(len(students), len(submissions))
+        finally:
+            stop()
     return [students[number] for number in sorted(students)]
 
 

@@ -26,6 +26,7 @@ from gridworlds.jit.capture import (
     is_ours,
 )
 from gridworlds.support.errors import UnlikePythonError
+from gridworlds.support.progress import stage
 
 Style = Literal["inlined", "guarded", "linked"]
 """How the functions that a kernel calls are compiled."""
@@ -54,7 +55,8 @@ _said_slower: list[str] = []
 def why_uncompiled() -> str | None:
     """Why `compiled` gives plain Python in this process, or None. It loads numba."""
     try:
-        import numba
+        with stage("Loading numba"):
+            import numba
     except ImportError as error:  # as when NumPy is newer than numba allows
         return say_slower(f"numba cannot be imported ({error})")
     return say_slower("NUMBA_DISABLE_JIT is set") if numba.config.DISABLE_JIT else None
@@ -193,6 +195,7 @@ def _compile(kernel: Any, swaps: tuple[tuple[str, object], ...], style: Style) -
     dispatcher = _njit(
         _clone(capture_function(kernel, dict(swaps), salt), style), nogil=True, **_options(style)
     )
+    _using_internals(lambda it: it.mark_compiling(dispatcher))
     if machine:
         _using_internals(lambda it: it.cache_on_disk(dispatcher))
     if style == "linked" and kernel.__module__.startswith("gridworlds."):  # not an agent's loop

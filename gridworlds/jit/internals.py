@@ -8,13 +8,15 @@ import contextlib
 import copy
 import functools
 import pickle
+import threading
 from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
 
-from gridworlds.support.interrupts import ctrl_c_deferred
+from gridworlds.support.interrupts import before_forced_exit, ctrl_c_deferred
+from gridworlds.support.progress import stage
 
 
 def machine() -> object:
@@ -28,6 +30,8 @@ def cache_on_disk(dispatcher: Any) -> None:
     """numba's own cache fails the call when the disk is full, or a crash has cut a file short."""
     from numba.core.caching import FunctionCache
 
+    saving = threading.Lock()
+
     class ForgivingCache(FunctionCache):  # type: ignore[misc]
         def load_overload(self, *key: Any) -> Any:
             with contextlib.suppress(Exception):  # a damaged pickle can raise anything
@@ -37,7 +41,13 @@ def cache_on_disk(dispatcher: Any) -> None:
             return None
 
         def save_overload(self, *entry: Any) -> None:
-            with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
+            # The index is written before the code that it lists, so Ctrl-C waits for both.
+            with (
+                saving,
+                before_forced_exit(saving.acquire),
+                ctrl_c_deferred(),
+                contextlib.suppress(OSError, EOFError, pickle.UnpicklingError),
+            ):
                 super().save_overload(*entry)
 
     with contextlib.suppress(RuntimeError):  # no folder is writeable: compile in each process
@@ -53,6 +63,12 @@ def is_on_disk(dispatcher: Any) -> bool:
 def defer_ctrl_c(dispatcher: Any) -> None:
     """LLVM calls back into Python, and a KeyboardInterrupt raised there is lost, with the code."""
     dispatcher.compile = ctrl_c_deferred(only_in="llvmlite")(dispatcher.compile)
+
+
+def mark_compiling(dispatcher: Any) -> None:
+    """numba comes here only when the disk has no code for it."""
+    compiler = dispatcher._compiler
+    compiler.compile = stage("Compiling, for the first time only")(compiler.compile)
 
 
 def entry_point(dispatcher: Any, arguments: tuple[object, ...]) -> Callable[..., Any]:

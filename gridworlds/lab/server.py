@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import secrets
+import shutil
 import socket
 import tempfile
 import threading
@@ -21,6 +22,8 @@ from starlette.websockets import WebSocketClose
 import gridworlds as gw
 from gridworlds.lab.analysis import WorldSummary
 from gridworlds.lab.session import UndoStack, Version
+from gridworlds.lab.worker import stop_workers
+from gridworlds.support.interrupts import before_forced_exit
 
 LOOPBACK = "127.0.0.1"
 _ICON = (
@@ -58,6 +61,8 @@ def serve(
         contextlib.suppress(KeyboardInterrupt),
         _listen(port) as listener,
         tempfile.TemporaryDirectory() if browser else contextlib.nullcontext("") as private_folder,
+        before_forced_exit(lambda: browser and shutil.rmtree(private_folder)),
+        before_forced_exit(stop_workers),
     ):
         token = secrets.token_hex(16)
         url = f"http://{LOOPBACK}:{listener.getsockname()[1]}/{token}/"

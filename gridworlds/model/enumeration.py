@@ -21,6 +21,7 @@ from gridworlds.spec import Event
 from gridworlds.spec.limits import MAX_BRANCHES, MAX_KEY_WORDS, MAX_OUTCOMES, MAX_STATES
 from gridworlds.support.arrays import Bools, Floats, Ints, locked
 from gridworlds.support.errors import GridError
+from gridworlds.support.progress import Stage, stage
 
 _PLAIN_BATCH, _COMPILED_BATCH = 2**11, 2**16
 """In branches. Ctrl-C comes between batches, and so does the choice to compile."""
@@ -63,16 +64,16 @@ def build_table(world: TransitionFunction, split: range, patience: float = math.
 
     Raises `TooLargeError` past the limits, or if the search needs over `patience` branches.
     """
-    start_keys, start_probs = _starts(world, split)
-    if world.space.is_dense:
-        keys, occupancy, starts, rows, n_branches = _Enumeration(world).of_all(start_keys)
-    else:
-        # Both splits have the states of all the maps, so that one agent fits both.
-        others = [
-            it for it in (range(split.start), range(split.stop, len(world.space.grids))) if it
-        ]
-        sources = np.vstack([start_keys, *(_starts(world, it)[0] for it in others)])
-        keys, occupancy, starts, rows, n_branches = _Search(world, patience).of_reached(sources)
+    with stage("Enumerating", "states") as progress:
+        start_keys, start_probs = _starts(world, split)
+        if world.space.is_dense:
+            found = _Enumeration(world, progress).of_all(start_keys)
+        else:
+            # Both splits have the states of all the maps, so that one agent fits both.
+            others = range(split.start), range(split.stop, len(world.space.grids))
+            sources = np.vstack([start_keys, *(_starts(world, it)[0] for it in others if it)])
+            found = _Search(world, progress, patience).of_reached(sources)
+    keys, occupancy, starts, rows, n_branches = found
 
     events, event = _with_further_events(world, rows)
     available = rows.available.reshape(-1, len(world.actions))
@@ -138,8 +139,8 @@ class _Enumerated(NamedTuple):
 class _Enumeration:
     """Writes the rows of one state after another, in a world where a key is its state's number."""
 
-    def __init__(self, world: TransitionFunction) -> None:
-        self._world, self._n_actions = world, len(world.actions)
+    def __init__(self, world: TransitionFunction, progress: Stage) -> None:
+        self._world, self._progress, self._n_actions = world, progress, len(world.actions)
         self._work = world.workspace(is_sampled=False)
         self._is_compiled, self._batch_size = False, _PLAIN_BATCH
         kinds = np.int32, bool, float, np.int32, np.uint16, np.uint8, np.int64
@@ -185,6 +186,7 @@ class _Enumeration:
         np.add(rows.end, self._n_outcomes, out=rows.end)
         n_states = len(rows.end) // self._n_actions
         self._n_expanded += n_states
+        self._progress(self._n_expanded)
         self._n_branches += n_branches
         self._n_outcomes += len(rows.prob)
         self._foresee(n_branches, (len(waiting) - n_states) * self._n_actions)
@@ -271,8 +273,8 @@ class _Enumeration:
 class _Search(_Enumeration):
     """Finds the states as it writes their rows, and numbers them in order of key at the end."""
 
-    def __init__(self, world: TransitionFunction, patience: float) -> None:
-        super().__init__(world)
+    def __init__(self, world: TransitionFunction, progress: Stage, patience: float) -> None:
+        super().__init__(world, progress)
         self._patience = patience
         self._most = min(MAX_STATES, MAX_KEY_WORDS // world.space.n_words)
         none = np.empty(0, np.int32)

@@ -2,13 +2,13 @@
 
 import os
 import reprlib
-import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from gridworlds.support.errors import GridError
+from gridworlds.support.interrupts import before_forced_exit
 
 FilePath = str | os.PathLike[str]
 
@@ -84,9 +84,10 @@ def _ignores_case(folder: Path) -> bool:
 @contextmanager
 def _draft(folder: Path) -> Iterator[Path]:
     """A new name in `folder`. A file of that name is removed afterwards."""
-    draft = folder / f".{secrets.token_hex(8)}.draft"
+    draft = folder / f".{os.urandom(8).hex()}.draft"
     try:
-        yield draft
+        with before_forced_exit(draft.unlink):
+            yield draft
     finally:
         draft.unlink(missing_ok=True)
 

@@ -1,11 +1,32 @@
-"""Holding Ctrl-C back from code that would break if it were stopped part-way."""
+"""Protecting code that would break, or leave something behind, if Ctrl-C stopped it part-way."""
 
 import contextlib
 import signal
 import threading
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import FrameType
+
+_cleanups: list[Callable[[], object]] = []
+
+
+@contextlib.contextmanager
+def before_forced_exit(cleanup: Callable[[], object]) -> Iterator[None]:
+    """If a command is ended during this block, with no time for `finally`, call `cleanup` first.
+
+    Another thread may call it, while the block still runs.
+    """
+    _cleanups.append(cleanup)
+    try:
+        yield
+    finally:
+        _cleanups.remove(cleanup)
+
+
+def run_cleanups() -> None:
+    for cleanup in _cleanups[::-1]:
+        with contextlib.suppress(OSError):
+            cleanup()
 
 
 @contextlib.contextmanager

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from typing import Any, TextIO
 
-QUIET_SECONDS = 1.2
+QUIET_SECONDS = 1.0
 """Work that ends sooner shows nothing."""
 _FRAME_SECONDS = 0.2
 _LOG_GAPS = 1.8, 60.0

@@ -13,7 +13,7 @@ def lab(tmp_path_factory):
     with run_lab(folder, "Cliff-v0") as running:
         yield running
         assert running.interrupt() == "Starting the lab…\n"
-        assert running.process.returncode == 0
+        assert running.process.returncode == 130
     assert [path.name for path in folder.iterdir()] == ["private.txt"]
 
 
