@@ -10,7 +10,7 @@ can be in different processes.
 import itertools
 import math
 import reprlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -186,7 +186,7 @@ def _trace(value_iteration: Callable[..., Any], mdp: MDP) -> Trace:
     iterates, policy = [], None
     for item in itertools.islice(given, MOST_SWEEPS + 1):
         values, policy = item if isinstance(item, tuple) and len(item) == 2 else (item, None)
-        array = _by_state(values, mdp)
+        array = np.array(_by_state(values, mdp), dtype=float)
         if array.shape != (len(mdp.P),):
             raise _NoIteratesError(item if isinstance(given, Iterator) else given)
         iterates.append(array.tolist())
@@ -198,24 +198,30 @@ def _trace(value_iteration: Callable[..., Any], mdp: MDP) -> Trace:
             break  # these show the mistake, and wrong values may never converge
     if not iterates:
         raise _NoIteratesError([])
-    actions = None
-    if policy is not None and np.ndim(policy := _by_state(policy, mdp)) in (1, 2):
-        actions = list(map(_actions_taken, policy))
+    is_policy = isinstance(policy, Mapping | Sequence) or np.ndim(policy) in (1, 2)
+    actions = _actions_taken(policy, mdp) if is_policy else None
     return Trace(iterates[: CHECKED_SWEEPS + 1], iterates[-1], len(iterates), actions)
 
 
-def _actions_taken(entry: Any) -> list[int]:
-    """From a row of probabilities, or an action. A terminal state may have None, which is nan."""
-    if entry.ndim:
-        return list(map(int, np.flatnonzero(entry)))
-    return [int(entry)] if np.isfinite(entry) else []
+def _actions_taken(policy: Any, mdp: MDP) -> list[list[int]]:
+    """For each state: from an action or None, from its tied actions, or from probabilities."""
+    rows = [
+        np.array([*it] if isinstance(it, Set) else it, dtype=float, ndmin=1)
+        for it in _by_state(policy, mdp)
+    ]
+    # One row cannot tell: [0, 1] may be two tied actions, or the probabilities of two actions.
+    are_probs = all(
+        len(row) == len(mdp.P[state]) and 0 < row.max() <= 1
+        for state, row in enumerate(rows)
+        if state in mdp.nonterminal
+    )
+    taken = (np.flatnonzero(row) if are_probs else row[np.isfinite(row)] for row in rows)
+    return [list(map(int, actions)) for actions in taken]
 
 
 def _by_state(given: Any, mdp: MDP) -> Any:
-    """An array, from an array, a list or a dict. A dict may leave the terminal state out."""
-    if isinstance(given, Mapping):
-        given = [given.get(state, 0) for state in mdp.P]
-    return np.array(given, dtype=float)
+    """An array or a list as it is, and a dict as a list. It may leave the terminal state out."""
+    return [given.get(state, 0) for state in mdp.P] if isinstance(given, Mapping) else given
 
 
 def judge(traces: list[Trace] | str) -> Diagnosis:

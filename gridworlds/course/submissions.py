@@ -1,12 +1,11 @@
 """Finding each student's files in a folder, and reading YAML, Python and notebooks."""
 
 import contextlib
+import importlib.util
 import itertools
 import json
 import re
-import tokenize
 import unicodedata
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -39,24 +38,24 @@ class Submission(NamedTuple):
 
 
 def find_submissions(folder: FilePath, without: Sequence[FilePath] = ()) -> list[Submission]:
-    """Each file or folder in `folder` is a student's; those with the same name go together.
+    """Each file or folder in `folder` is a student's; names that differ only in case are one.
 
     If `folder` is a file, that is the one submission.
     """
     path = as_path(folder)
-    files: dict[str, list[Path]] = defaultdict(list)
+    found: dict[str, Submission] = {}
     try:
         for entry in [path] if path.is_file() else _entries(path):
             if entry is path or not any(is_same_file(entry, other) for other in without):
                 stem = _SUFFIX.sub("", entry.name) if format_of(entry) else entry.stem
                 name = unicodedata.normalize("NFC", entry.name if entry.is_dir() else stem)
-                files[name] += _files_in(entry)
+                own = found.setdefault(name.casefold(), Submission(one_line(name), []))
+                own.files.extend(_files_in(entry))
     except OSError as error:
         raise GridError(printable(f"cannot read {error.filename}: {error.strerror}")) from None
-    if not files:
+    if not found:
         raise GridError(printable(f"there are no submissions in {folder}"))
-    found = [Submission(one_line(name), own) for name, own in files.items()]
-    return sorted(found, key=lambda submission: submission.student.casefold())
+    return sorted(found.values(), key=lambda submission: submission.student.casefold())
 
 
 def one_line(name: str) -> str:
@@ -130,13 +129,18 @@ def read_cells(file: Path) -> dict[str, str]:
 
 
 def _script(file: Path, name: str) -> str:
+    """By any `# coding:` line. A stray byte, such as Windows' é in a comment, costs nothing."""
     try:
-        with tokenize.open(file) as text:  # as Python would, by any `# coding:` line
-            return text.read(MAX_CHARACTERS + 1)
+        with file.open("rb") as stream:
+            content = stream.read(4 * MAX_CHARACTERS + 4)
+        code = importlib.util.decode_source(content)
     except OSError as error:
         raise GridError(f"cannot read {name}: {error.strerror}") from None
     except (SyntaxError, UnicodeError, LookupError):
-        raise GridError(f"{name}: the file is not UTF-8; save it as UTF-8") from None
+        code = content.decode("utf-8-sig", errors="replace")
+    if "\0" in code:  # as in UTF-16, which Python cannot run either
+        raise GridError(f"{name}: the file is not UTF-8; save it as UTF-8")
+    return code
 
 
 def _notebook(file: Path, name: str) -> dict[str, str]:

@@ -146,12 +146,13 @@ def test_files_as_students_save_and_name_them(tmp_path):
         "Windows.PY": ("\ufeff" + code).replace("\n", "\r\n"),
         "notepad.py.txt": code,
         "coded.py": f"# coding: gbk\n# 作业\n{code}".encode("gbk"),
+        "accents.py": f"{code}# déjà vu\nprint('é')".encode("cp1252"),
         "j.r. smith (1).ipynb.json": notebook("%load_ext x\ndisplay(1)", "1 / 0", code),
         "main.py": f"from __future__ import annotations\n{UPDATE}\nif __name__ == '__main__':\n"
         "  import dataclasses\n  @dataclasses.dataclass\n  class A: x: Later\n"
         "  walk, pit = ['>>G', '...'], -10",
         "two files.py": UPDATE,
-        "two files.yml": table,
+        "two Files.yml": table,
         "two files.pdf": "%PDF",
         "Moodle_7_assignsubmission_file/hw/answers.ipynb": notebook("from mine import *", OTHERS),
         "Moodle_7_assignsubmission_file/hw/mine.py": UPDATE,
@@ -176,7 +177,7 @@ def test_files_as_students_save_and_name_them(tmp_path):
     files = full | clutter | tables | others | {name: it[0] for name, it in broken.items()}
     students = graded(tmp_path, files)
 
-    names = "Windows", "notepad", "coded", "j.r. smith (1)", "main", "two files"
+    names = "Windows", "notepad", "coded", "accents", "j.r. smith (1)", "main", "two Files"
     expected = dict.fromkeys([*names, "Moodle_7_assignsubmission_file"], 3.5)
     expected |= {"table": 1.5, "heading": 1.5, "hedges": 0, "typo": 0}
     expected |= {Path(name).stem: 0 for name in broken}

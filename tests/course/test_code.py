@@ -419,6 +419,29 @@ def test_a_policy_may_have_no_action_only_in_a_terminal_state():
     assert wrong.mistakes == ("a policy that is not greedy",)
 
 
+@pytest.mark.parametrize("choose", [max, min])
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda is_best: is_best,
+        lambda is_best: is_best / is_best.sum(),
+        lambda is_best: is_best.astype(int).tolist(),
+        lambda is_best: np.flatnonzero(is_best).tolist(),
+        lambda is_best: set(np.flatnonzero(is_best)),
+    ],
+)
+def test_a_policy_may_hold_all_the_tied_actions(form, choose):
+    def with_policy(table, gamma):
+        mdp = iterates.MDP(table, gamma)
+        for values in function("value-iteration")(table, gamma):
+            q = [[iterates.RIGHT.action_value(mdp, values, s, a) for a in table[s]] for s in table]
+            yield values, [form(np.equal(row, choose(row))) for row in q]
+
+    mistakes = () if choose is max else ("a policy that is not greedy",)
+    diagnosis = grade_value_iteration(with_policy)
+    assert (diagnosis.ok, diagnosis.mistakes) == (not mistakes, mistakes)
+
+
 @pytest.mark.parametrize(("discounts", "stops"), [(True, True), (False, True), (True, False)])
 def test_the_policy_must_be_greedy_by_the_right_backup(discounts, stops):
     def backups(P, values, state, gamma, stops=True):  # noqa: N803
