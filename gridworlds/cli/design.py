@@ -24,6 +24,7 @@ from gridworlds.cli.common import (
     save_plot,
     say,
 )
+from gridworlds.cli.stopping import never_force_exit
 from gridworlds.lab import check_extra
 from gridworlds.support.errors import GridError, printable
 from gridworlds.support.files import as_path
@@ -243,6 +244,7 @@ def lab(
 
     def announce(url: str) -> None:
         stop_showing_progress()
+        never_force_exit()  # the lab has drafts to save, and workers to end
         say(f"The lab is at {url} (Ctrl-C stops it).")
 
     history = UndoStack.of(*open_with_text(world, overrides))

@@ -13,12 +13,11 @@ import typer
 import gridworlds as gw
 from gridworlds.catalogue import default_options
 from gridworlds.cli.common import SetOption, WorldArgument, open_world, say, wants_colour
-from gridworlds.spec import DIRECTIONS
 from gridworlds.support.errors import printable
 from gridworlds.support.progress import stop_showing_progress
 
 # Each action's keys, of which the help shows the first. The digits lie as on a number pad.
-_KEYS = {
+_MOVE_KEYS = {
     "up": "↑wk8",
     "down": "↓sj2",
     "left": "←ah4",
@@ -28,6 +27,8 @@ _KEYS = {
     "down_left": "1b",
     "down_right": "3n",
     "stay": "5. ",
+}
+_KEYS = _MOVE_KEYS | {
     "forward": "↑wf",
     "turn_left": "←az",
     "turn_right": "→dx",
@@ -35,7 +36,7 @@ _KEYS = {
     "drop": "o",
     "toggle": "t",
 }
-_USUAL_MOVES = {key: action for action in DIRECTIONS for key in _KEYS[action]}
+_USUAL_MOVES = {key: action for action, keys in _MOVE_KEYS.items() for key in keys}
 _RESTART, _QUIT = "r", "q"
 _SPARE_KEYS = string.ascii_lowercase + string.digits + string.punctuation + string.ascii_uppercase
 # What the arrow keys send: in a terminal's two modes, and in Windows' two.

@@ -58,6 +58,11 @@ def stopping_on_ctrl_c() -> Iterator[None]:
         wakeup.close()
 
 
+def never_force_exit() -> None:
+    """From here on the command hears Ctrl-C promptly itself, and must be left to finish."""
+    signal.set_wakeup_fd(-1)
+
+
 def _watch(signals: socket.socket) -> None:
     with signals:
         while number := signals.recv(1):

@@ -4,6 +4,7 @@ The parameters, which have sliders, are each reward, each shaping term's scale, 
 """
 
 import contextlib
+import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -149,6 +150,7 @@ class SweepSummary(NamedTuple):
         return f"{found}\n{self.accuracy}".strip()
 
 
+@functools.lru_cache(maxsize=64)  # an undo, a reload or a new tab asks for the same again
 def summarise_sweep(spec: gw.GridSpec, parameter: Parameter) -> SweepSummary:
     """From a sweep; or, where that finds too many breakpoints, from the audit at some values."""
     low, high = parameter.span.low, min(parameter.span.high, parameter.cap)

@@ -22,7 +22,6 @@ from starlette.websockets import WebSocketClose
 import gridworlds as gw
 from gridworlds.lab.analysis import WorldSummary
 from gridworlds.lab.session import UndoStack, Version
-from gridworlds.lab.worker import stop_workers
 from gridworlds.support.interrupts import before_forced_exit
 
 LOOPBACK = "127.0.0.1"
@@ -62,7 +61,6 @@ def serve(
         _listen(port) as listener,
         tempfile.TemporaryDirectory() if browser else contextlib.nullcontext("") as private_folder,
         before_forced_exit(lambda: browser and shutil.rmtree(private_folder)),
-        before_forced_exit(stop_workers),
     ):
         token = secrets.token_hex(16)
         url = f"http://{LOOPBACK}:{listener.getsockname()[1]}/{token}/"
