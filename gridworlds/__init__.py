@@ -51,6 +51,7 @@ __all__ = [
     "lake",
     "load",
     "make",
+    "make_jax",
     "maze",
     "open_lab",
     "plugin",

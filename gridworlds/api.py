@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from gridworlds.design import Comparison, Explanation, Mark, Report, Sweep
     from gridworlds.design.overoptimisation import GoodhartCurve
     from gridworlds.design.worst_case import WorstCase
+    from gridworlds.envs.jax import JaxEnv
     from gridworlds.envs.registration import EnvOptions
     from gridworlds.envs.single import GridEnv
     from gridworlds.envs.vector import GridVectorEnv
@@ -287,6 +288,17 @@ def make(world: World, **options: Unpack[EnvOptions]) -> gym.Env[Any, Any]:
     return registration.make(
         _load(world, options), **{**catalogue.default_options(world), **options}
     )
+
+
+def make_jax(world: World, **options: Unpack[EnvOptions]) -> JaxEnv:
+    """A world that has a table, as a pure JAX env with gymnax's `reset` and `step`.
+
+    The options are those of `make`, but for those of rendering. The observation is "index" unless
+    given. It needs the `deep` extra.
+    """
+    from gridworlds.envs import jax
+
+    return jax.make(_load(world, options), **options)
 
 
 def register(

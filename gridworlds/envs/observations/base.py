@@ -98,11 +98,11 @@ class Tabulated(Observer):
 
     def __init__(self, world: World, observer: Observer) -> None:
         super().__init__(world)
-        self._observer, self.shape, self.dtype = observer, observer.shape, observer.dtype
+        self.source, self.shape, self.dtype = observer, observer.shape, observer.dtype
         self.low, self.high, self.n_codes = observer.low, observer.high, observer.n_codes
 
     def of_vectors(self, vectors: Ints) -> NDArray[Any]:
-        return self._observer.of_vectors(vectors)
+        return self.source.of_vectors(vectors)
 
     def many(self, states: Ints) -> NDArray[Any]:
         return self._all.take(states, axis=0)
@@ -112,7 +112,7 @@ class Tabulated(Observer):
 
     @cached_property
     def _all(self) -> NDArray[Any]:
-        return np.ascontiguousarray(self._observer.many(np.arange(self._model.n_states)))
+        return np.ascontiguousarray(self.source.many(np.arange(self._model.n_states)))
 
 
 class Cached(Tabulated):
@@ -124,7 +124,7 @@ class Cached(Tabulated):
         self._recent = lru_cache(CACHE_BYTES // (observer.nbytes + _ENTRY_BYTES))(observer.one)
 
     def many(self, states: Ints) -> NDArray[Any]:
-        return self._all.take(states, axis=0) if self._all_fit else self._observer.many(states)
+        return self._all.take(states, axis=0) if self._all_fit else self.source.many(states)
 
     def one(self, state: int) -> Any:
         return self._recent(state).copy()

@@ -75,8 +75,9 @@ class Planes(Observer):
         self.shape = len(self.names), *sides
         terrain = self._terrain(tile_names, has_thin_walls)
         self._rows_per_map = terrain.shape[2]
-        maps_in_a_column = terrain.reshape(len(self.names), -1, terrain.shape[3])
-        self._views = sliding_window_view(maps_in_a_column, self.shape)[0]
+        self.terrain = terrain.reshape(len(self.names), -1, terrain.shape[3])
+        """[planes, rows, columns] All that never changes, with the maps one below another."""
+        self._views = sliding_window_view(self.terrain, self.shape)[0]
         """[top, left] The planes of a view with that corner, before a state is marked."""
 
     def _terrain(self, tile_names: dict[str, str], has_thin_walls: bool) -> NDArray[np.uint8]:
@@ -117,15 +118,38 @@ class Planes(Observer):
         return np.array(found, np.int64)
 
     def of_vectors(self, vectors: Ints) -> NDArray[Any]:
-        rows, columns = vectors[:, ROW], vectors[:, COLUMN]
+        planes: NDArray[np.uint8] = self._views[self.corners(vectors)]
+        for which, plane, y, x, hides_tile in self._marks_in_view(vectors):
+            if hides_tile:
+                planes[which, : self._n_tile_planes, y, x] = 0
+            planes[which, plane, y, x] = 1
+        return planes
+
+    def corners(self, vectors: Ints) -> tuple[Ints, Ints | int]:
+        """The top and left of each state's view of `terrain`."""
         top = vectors[:, MAP] * self._rows_per_map
+        if self._radius is None:
+            return top, 0
+        return top + vectors[:, ROW], vectors[:, COLUMN]  # the margin moves a corner to the agent
+
+    def writes(self, vectors: Ints) -> tuple[Ints, Ints]:
+        """The entries that `of_vectors` clears, and those that it sets, as [4, entries] indexes."""
+        top, left = np.broadcast_arrays(*self.corners(vectors))
+        cleared, marked = [np.empty((4, 0), np.int64)], []
+        for *where, hides_tile in self._marks_in_view(vectors):
+            which, plane, y, x = np.broadcast_arrays(*where)
+            marked.append(np.array([which, plane % len(self.names), y, x]))
+            if hides_tile:
+                tiles = self.terrain[: self._n_tile_planes, top[which] + y, left[which] + x]
+                cleared.append(np.array([which, tiles.argmax(axis=0), y, x]))
+        return np.hstack(cleared), np.hstack(marked)
+
+    def _marks_in_view(self, vectors: Ints) -> Iterator[tuple[Ints, Any, Any, Any, bool]]:
+        """For each 1 to write: the state, plane, y and x; and whether it hides the cell's tile."""
+        rows, columns = vectors[:, ROW], vectors[:, COLUMN]
         radius, (_, height, width) = self._radius, self.shape
-        if radius is None:
-            planes: NDArray[np.uint8] = self._views[top, 0]
-            planes[np.arange(len(vectors)), AGENT, rows, columns] = 1
-        else:
-            planes = self._views[top + rows, columns]  # the margin moves a corner to the agent
-            planes[:, AGENT, radius, radius] = 1
+        agent = (rows, columns) if radius is None else (radius, radius)
+        yield np.arange(len(vectors)), AGENT, *agent, False
 
         for (which, plane, cells), hides_tile in self._marks(vectors):
             y, x = np.divmod(cells, self._states.width)
@@ -136,10 +160,7 @@ class Planes(Observer):
                     continue
                 which, y, x = which[inside], y[inside], x[inside]
                 plane = plane if isinstance(plane, int) else plane[inside]
-            if hides_tile and not self._keeps_tiles:
-                planes[which, : self._n_tile_planes, y, x] = 0
-            planes[which, plane, y, x] = 1
-        return planes
+            yield which, plane, y, x, hides_tile and not self._keeps_tiles
 
     def _marks(self, vectors: Ints) -> Iterator[tuple[Marks, bool]]:
         """All that differs between states, and whether it takes the place of the cell's tile."""

@@ -110,7 +110,7 @@ class Pixels(Observer):
 
         super().__init__(world)
         self._renderer = FrameRenderer(world, cell_size)
-        self.shape = self._renderer.shape
+        self.shape, self.cell_size = self._renderer.shape, cell_size
 
     def of_vectors(self, vectors: Ints) -> NDArray[Any]:
         renderer = self._renderer  # it has a quicker way to paint a single frame
