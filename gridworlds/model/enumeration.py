@@ -143,6 +143,7 @@ class _Enumeration:
         self._world, self._progress, self._n_actions = world, progress, len(world.actions)
         self._work = world.workspace(is_sampled=False)
         self._is_compiled, self._batch_size = False, _PLAIN_BATCH
+        self._most_branches = MAX_BRANCHES + 16 * len(world.mechanics.choices)  # for falls
         kinds = np.int32, bool, float, np.int32, np.uint16, np.uint8, np.int64
         self._rows = Rows._make(np.empty(0, kind) for kind in kinds)
         self._n_expanded = self._n_branches = self._n_outcomes = self._n_sampled_from = 0
@@ -208,8 +209,7 @@ class _Enumeration:
         arguments = self._work, batch, rows
         n_states = world.run(search.follow_states, *arguments, is_compiled=self._is_compiled)
         if not n_states:
-            if size > MAX_BRANCHES + 16 * len(world.mechanics.choices):  # a fall may reach each
-                raise _too_large(f"a state with over {size:,} outcomes", world)
+            self._refuse_too_many_branches(batch.keys[0], size)
             self._batch_size *= 2
             self._foresee(size, 2 * size)
             return self._expand(states)
@@ -221,6 +221,12 @@ class _Enumeration:
         if n_branches > len(rows.end):
             self._run(search.merge_branches, rows, self._latest)
         return _first_rows(rows, len(rows.end)), n_branches
+
+    def _refuse_too_many_branches(self, key: Ints, n_known: int = 0) -> None:
+        """Refuse a state whose branches are too many, if `n_known` or a sample shows it."""
+        world, most = self._world, self._most_branches
+        if n_known > most or world.surely_has_more_branches(world.space.unpack(key[None])[0], most):
+            raise _too_large(f"a state with over {max(most, n_known):,} outcomes", world)
 
     def _refuse_too_many_outcomes(self, waiting: Ints) -> None:
         """Refuse early, if a sample of the states that wait shows that they are far too many.
@@ -275,7 +281,7 @@ class _Search(_Enumeration):
 
     def __init__(self, world: TransitionFunction, progress: Stage, patience: float) -> None:
         super().__init__(world, progress)
-        self._patience = patience
+        self._patience, self._most_branches = patience, int(min(patience, self._most_branches))
         self._most = min(MAX_STATES, MAX_KEY_WORDS // world.space.n_words)
         none = np.empty(0, np.int32)
         keys = np.empty((0, world.space.n_words), np.int64)
@@ -283,6 +289,7 @@ class _Search(_Enumeration):
 
     def of_reached(self, start_keys: Ints) -> _Enumerated:
         n_starts, counts = len(start_keys), self._found.counts
+        self._refuse_too_many_branches(start_keys[0])
         self._foresee(0, n_starts * self._n_actions)
         starts = np.empty(n_starts, np.int32)
         self._number(start_keys, np.zeros(n_starts, np.uint8), starts)

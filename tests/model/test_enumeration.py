@@ -195,6 +195,23 @@ def test_a_world_that_just_fits_is_not_refused(limit, size, plain, monkeypatch):
         table_of(fields)
 
 
+def test_a_crowd_is_refused_before_its_branches_are_followed(monkeypatch):
+    monkeypatch.delattr(enumeration.search, "follow_states")
+    rows = ["S" + "." * 29, *[".w." * 10, "." * 30] * 3]
+    spec = gw.GridSpec(map=rows, objects={"w": "wanderer"})
+    assert cache.small_model(spec) is None
+    with pytest.raises(TooLargeError, match=r"a state with over [\d,]+ outcomes"):
+        gw.compile(spec)
+
+
+def test_a_sample_is_not_misled_by_a_long_chain_of_draws():
+    rules = [{"chance": 0.01, "end": "failure"}] * 60  # 2⁶⁰ ways to draw, but 61 branches
+    world = cache.transition_function(gw.GridSpec(map="S.G", rules=rules))
+    start = np.zeros(len(world.space.slots), np.int64)
+    assert len([*world.branches(start, 0)]) == 61
+    assert not world.surely_has_more_branches(start, 61)
+
+
 def test_a_world_with_far_too_many_outcomes_is_refused_on_a_sample(plain, monkeypatch):
     monkeypatch.setattr(enumeration, "MAX_OUTCOMES", 50_000)
     followed = []

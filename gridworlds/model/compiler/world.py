@@ -151,7 +151,8 @@ class TransitionFunction:
         """About how many microseconds a step takes in plain Python."""
         world = self.mechanics
         n_movers = sum(world.phases[it.first_phase].speed > 0 for it in world.objects)
-        return 6 + len(world.objects) + 20 * n_movers + len(world.changes) + len(world.code) // 8
+        moves = n_movers * max(20, len(world.objects))  # each looks out for all the others
+        return 6 + len(world.objects) + moves + len(world.changes) + len(world.code) // 8
 
     def run[Result](
         self, kernel: Callable[..., Result], *arguments: Any, is_compiled: bool
@@ -185,6 +186,25 @@ class TransitionFunction:
                 landing=None if landing == NONE else divmod(landing, self.space.width),
             )
             are_more = next_branch(work.draws)
+
+    def surely_has_more_branches(self, state: Ints, most: int) -> bool:
+        """Whether a few samples show that action 0 has over `most` branches from this vector.
+
+        With no more than that, those under 1 / (16 × `most`) in probability hold at most 1/16 of
+        it, so eight samples in a row would all be among them less than once in 10⁹ times.
+        """
+        world = for_plain_python(self.mechanics)
+        work = for_plain_python(self.workspace(is_sampled=True))
+
+        def is_rare() -> bool:
+            for slot, value in enumerate(state.tolist()):
+                work.state[slot] = value
+            work.draws.prob[0] = 1.0
+            step(world, work, 0)
+            return bool(16 * most * work.draws.prob[0] < 1)
+
+        with np.errstate(over="ignore"):  # a stream's position wraps round
+            return all(is_rare() for _ in range(8))
 
     def event_of(self, event: int, also: int) -> Event:
         """The event that an outcome's `EVENT` and `ALSO` stand for."""
