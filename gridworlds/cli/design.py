@@ -248,7 +248,6 @@ def lab(
         say(f"The lab is at {url} (Ctrl-C stops it).")
 
     history = UndoStack.of(*open_with_text(world, overrides))
-    say("Starting the lab…", err=True)
     serve(history, port, announce, browser=browser)
 
 

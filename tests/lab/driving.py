@@ -40,7 +40,8 @@ def find_browser():
 @contextlib.contextmanager
 def open_browser():
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=find_browser(), args=_OFFLINE)
+        options = [*_OFFLINE, "--process-per-site"]
+        browser = playwright.chromium.launch(executable_path=find_browser(), args=options)
         yield browser
         browser.close()
 

@@ -52,7 +52,7 @@ def folder(window, tmp_path, monkeypatch):
                 window.set_offline(False)
         tab.wait_until_ready()
         assert tab.text == "# offline\nname: mine\nmap: |  # my own\n  S.H.G\n"
-        assert lab.interrupt() == "Starting the lab…\n"
+        assert lab.interrupt() == ""
     return tmp_path
 
 
