@@ -290,15 +290,16 @@ def make(world: World, **options: Unpack[EnvOptions]) -> gym.Env[Any, Any]:
     )
 
 
-def make_jax(world: World, **options: Unpack[EnvOptions]) -> JaxEnv:
+def make_jax(world: World, *, gymnax_version: int = 0, **options: Unpack[EnvOptions]) -> JaxEnv:
     """A world that has a table, as a pure JAX env with gymnax's `reset` and `step`.
 
     The options are those of `make`, but for those of rendering. The observation is "index" unless
-    given. It needs the `deep` extra.
+    given. `step` gives five values, as in gymnax 0.x and PureJaxRL, or with `gymnax_version=1`
+    the six of gymnax 1.x. It needs the `deep` extra.
     """
     from gridworlds.envs import jax
 
-    return jax.make(_load(world, options), **options)
+    return jax.make(_load(world, options), gymnax_version, **options)
 
 
 def register(

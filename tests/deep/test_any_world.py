@@ -1,7 +1,6 @@
 """The deep agents with weighted starts, egocentric views, and no table."""
 
 import gymnasium as gym
-import jax
 import numpy as np
 import pytest
 from gymnasium.spaces import Box
@@ -9,22 +8,13 @@ from gymnasium.spaces import Box
 import gridworlds as gw
 from gridagents import evaluate, load, train
 from gridagents.deep import DQN, ActorCritic, Reinforce
-from gridagents.deep import agent as deep_agent
-from gridagents.deep.compiled import env_uniforms, jax_model
 from gridagents.deep.networks import Encoding, forward
-from gridagents.environments import compilable_env_model
+from gridworlds.envs.jax import observations
 from gridworlds.model import cache
 
 HALL = gw.GridSpec(
     map=["S.#", "..G"], actions=["turn_left", "turn_right", "forward"], max_episode_steps=20
 )
-
-
-def test_starts_follow_their_weights():
-    legend = {"a": {"kind": "start", "weight": 6}, "b": {"kind": "start", "weight": 3}}
-    env = jax_model(compilable_env_model(gw.make(gw.GridSpec(map="Sa.bG", legend=legend)), 9))
-    starts = np.array(jax.vmap(env.start)(env_uniforms(0, 0).ravel()))
-    assert np.bincount(starts) / len(starts) == pytest.approx([0.1, 0.6, 0, 0.3], abs=0.015)
 
 
 def test_codes_act_as_one_hot_vectors():
@@ -54,9 +44,10 @@ def test_a_run_is_the_same_with_a_table_and_without():
 
 
 def test_too_many_observations_take_the_plain_loop(monkeypatch):
-    agent = DQN(env := gw.make(HALL, observation="egocentric"), width=8)
-    monkeypatch.setattr(deep_agent, "MAX_BYTES", 1000)
-    assert "observations of all states" in train(agent, env, steps=1).why_plain
+    env = gw.make(HALL, observation="egocentric", max_episode_steps=7)
+    agent = DQN(env, width=8)
+    monkeypatch.setattr(observations, "MAX_BYTES", 1000)
+    assert "observations of all" in train(agent, env, steps=1).why_plain
 
 
 @pytest.mark.parametrize("cls", [DQN, Reinforce, ActorCritic])

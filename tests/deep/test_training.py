@@ -14,6 +14,7 @@ import pytest
 import gridworlds as gw
 from gridagents import compare, evaluate, load, train
 from gridagents.deep import DQN, ActorCritic, Reinforce
+from gridagents.deep.compiled import env_draws
 from gridworlds.spec import Ending
 
 MASKED = gw.GridSpec(
@@ -83,6 +84,10 @@ def test_a_saved_agent_carries_on_exactly_from_the_middle_of_an_episode(
         after = train(resumed, MASKED, steps=200 - pause, plain=plain)
         assert np.array_equal(np.append(before.returns, after.returns), history.returns)
         assert_same_state(resumed, whole)
+
+
+def test_the_envs_draws_depend_only_on_the_seed_and_the_step():
+    assert np.array_equal(env_draws(3, 0)[5:], env_draws(3, 5)[:-5])
 
 
 def test_results_do_not_depend_on_how_seeds_are_split():

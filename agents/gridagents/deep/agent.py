@@ -24,13 +24,15 @@ from gridagents.forks import check_not_forked
 from gridagents.introspection import is_built_in, own_methods
 from gridagents.settings import Settings
 from gridagents.training import SliceTimer
+from gridworlds.model.enumeration import TooLargeError
 from gridworlds.support.arrays import Bools
 from gridworlds.support.checks import as_whole
 from gridworlds.support.errors import GridError
 from gridworlds.support.interrupts import ctrl_c_deferred
+from gridworlds.support.progress import stage
 
 MAX_BYTES = 2**29
-"""The most that an agent's buffer, network, update or table of observations may take."""
+"""The most that an agent's buffer, network or update may take."""
 
 _KEYS_IN_FILES = {
     "buffer": "memory",
@@ -233,21 +235,26 @@ class DeepAgent[SettingsT: DeepSettings](Agent):
     # The compiled loop
 
     def why_plain(self, env_model: EnvModel) -> str | None:
-        if env_model.model.n_states * self.encoding.blank.nbytes > MAX_BYTES:
-            return f"the observations of all states would take more than {MAX_BYTES >> 20} MiB"
-        return super().why_plain(env_model)
+        if reason := super().why_plain(env_model):
+            return reason
+        try:
+            compiled.jax_env(env_model, self.encoding.n_codes)
+        except TooLargeError as error:
+            return str(error)
+        return None
 
     def run_compiled(self, env_model: EnvModel, episodes: int, steps: int) -> Episodes:
-        algorithm, env = self.algorithm, compiled.jax_model(env_model, self.encoding.n_codes)
-        uniforms = compiled.env_uniforms(self.seed, self.steps)
+        algorithm, env = self.algorithm, compiled.jax_env(env_model, self.encoding.n_codes)
+        draws = compiled.env_draws(self.seed, self.steps)
         episode = self._episode if self._episode.fits(env_model.model) else UnfinishedEpisode()
         resume_at = np.array([episode.state, episode.length, episode.action], np.int32)
         with ctrl_c_deferred(), self._timer as allowance:
             steps = min(steps, allowance, compiled.MAX_STEPS)
             episodes = min(episodes, steps)  # so that it fits in an int32
-            train_state, loop = compiled.run(
-                algorithm, self._train_state, env, uniforms, resume_at, episodes, steps
-            )
+            with stage("Compiling"):  # only a call that compiles lasts long enough to be shown
+                train_state, loop = compiled.run(
+                    algorithm, self._train_state, env, draws, resume_at, episodes, steps
+                )
             self._store(train_state)
             finished, self._episode = compiled.split_into_episodes(loop, episode, env_model.model)
             self._timer.steps = int(loop.steps)
@@ -263,7 +270,7 @@ class DeepAgent[SettingsT: DeepSettings](Agent):
         width = self.settings.width
         at_once = max(1, 2**22 // (self.encoding.n_read(width) + width))
         for states in np.split(np.arange(model.n_states), range(at_once, model.n_states, at_once)):
-            seen = self.encoding.batch(env_model.observer.batch(states))
+            seen = self.encoding.encode(env_model.observer.batch(states))
             masks = model.available[states]
             actions, values[states] = _greedy(self.algorithm, networks, seen, masks)
             policy[states] = self._checked(actions)

@@ -3,6 +3,7 @@
 import itertools
 import math
 import reprlib
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,6 +14,7 @@ import optax
 from gymnasium import Space
 from gymnasium.spaces import Box, Discrete
 from jax import Array
+from jax.tree_util import Partial
 from numpy.typing import NDArray
 
 from gridworlds.support.checks import as_whole
@@ -106,6 +108,15 @@ class Network:
 
 type Networks = dict[str, Network]
 
+type Encode = Callable[[Any], Any]
+"""It is also a pytree, so that `jit` can take its arrays as arguments."""
+
+
+def _encode(blank: Any, offset: Any, unit: Any, observations: Any) -> Any:
+    flat = observations.reshape(-1, *blank.shape)
+    flat = flat if offset is None else flat + offset
+    return (flat if unit is None else flat / unit).astype(blank.dtype)
+
 
 class Encoding:
     """How one space is encoded, in the least memory. The dtype tells `forward` which way it was.
@@ -130,12 +141,12 @@ class Encoding:
         self.blank: NDArray[Any] = np.zeros(self.n_inputs, np.float32)
         """An encoded observation of zeros."""
         self._unit: NDArray[Any] | None = None
-        self._first_inputs: NDArray[Any] | None = None
+        self._offset: Any = None
         if isinstance(space, Discrete):
-            self.blank = np.zeros((), np.int32)
+            self.blank, self._offset = np.zeros((), np.int32), -int(space.start)
         elif n_codes:
             sizes = np.broadcast_to(n_codes, space.shape).ravel()
-            self._first_inputs = (sizes.cumsum() - sizes).astype(np.uint32)
+            self._offset = (sizes.cumsum() - sizes).astype(np.uint32)
             self.n_inputs, self.blank = int(sizes.sum()), np.zeros(len(sizes), np.uint32)
         elif space.dtype == np.uint8 and (space.high == 255).all():
             self.blank = np.zeros(self.n_inputs, np.uint8)
@@ -146,14 +157,10 @@ class Encoding:
         """How many numbers a first layer of this width copies for one observation."""
         return self.blank.size * (width if self.n_codes else 1)
 
-    def batch(self, observations: NDArray[Any]) -> NDArray[Any]:
-        """Encode observations that are known to be valid."""
-        if isinstance(self.space, Discrete):
-            return np.asarray(observations - self.space.start, np.int32)
-        flat = observations.reshape(-1, self.blank.size)
-        if self._first_inputs is not None:
-            return np.asarray(flat + self._first_inputs, np.uint32)
-        return np.asarray(flat if self._unit is None else flat / self._unit, self.blank.dtype)
+    @property
+    def encode(self) -> Encode:
+        """Encodes a batch of observations that are known to be valid, in NumPy or in JAX."""
+        return Partial(_encode, self.blank, self._offset, self._unit)
 
     def one(self, observation: Any) -> NDArray[Any]:
         """Check one observation, and encode it."""
@@ -171,4 +178,4 @@ class Encoding:
                 f"an observation must be an array of shape {self.space.shape}, of numbers within "
                 f"±{LARGEST:g}, not {reprlib.repr(observation)}"
             )
-        return np.asarray(self.batch(array)[0])
+        return np.asarray(_encode(self.blank, self._offset, self._unit, array)[0])

@@ -1,7 +1,8 @@
 """The env as pure functions of a key, a state and the params."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -13,19 +14,16 @@ from gridworlds.envs.arguments import UnknownOptionError, as_step_limit
 from gridworlds.envs.info import event_names
 from gridworlds.envs.jax.observations import Number, Observe, in_jax
 from gridworlds.envs.jax.spaces import space_classes
-from gridworlds.envs.jax.table import JaxTable
+from gridworlds.envs.jax.table import JaxTable, draws_from
 from gridworlds.envs.observations import KINDS, Observer, observer
 from gridworlds.model import Model, Spec
 from gridworlds.model.cache import compile_for_envs
 from gridworlds.model.enumeration import TooLargeError
 from gridworlds.spec import Ending, GridSpec
-from gridworlds.support.checks import check_choice
+from gridworlds.support.checks import as_whole, check_choice
 from gridworlds.support.errors import GridError, suggest
 
 NO_LIMIT = 2**31 - 1
-
-type Transition = tuple[Array, EnvState, Array, Array, dict[str, Array]]
-"""What a step gives: the observation, the state, the reward, `done` and `info`."""
 
 
 class _Replaceable:
@@ -46,6 +44,17 @@ class EnvState(_Replaceable):
     """The steps taken in this episode."""
 
 
+class Transition(NamedTuple):
+    """What one step leads to."""
+
+    observation: Array
+    state: EnvState
+    reward: Array
+    terminated: Array
+    truncated: Array
+    info: dict[str, Array]
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False)
 class EnvParams(_Replaceable):
@@ -58,7 +67,7 @@ class EnvParams(_Replaceable):
 
     def start(self, draw: Array) -> EnvState:
         """The first state of an episode, from one random uint32."""
-        return EnvState(self.table.sample_start(draw), time=jnp.int32(0))
+        return EnvState(self.table.starts.sample(draw), time=jnp.int32(0))
 
     def advance(self, draws: Array, state: EnvState, action: Array) -> Transition:
         """One step with no reset, from three random uint32s."""
@@ -68,44 +77,48 @@ class EnvParams(_Replaceable):
         reward = jnp.where(action == known_action, reward, jnp.nan)
         state = EnvState(table.next_state[outcome], state.time + 1)
 
-        observation = self.observe(state.index)
-        terminated = table.ending[outcome] != Ending.NONE.value
+        observation, ending = self.observe(state.index), table.ending[outcome]
+        terminated = ending != Ending.NONE.value
         truncated = state.time >= self.max_steps_in_episode
-        done = terminated | truncated
         info = {
             "terminated": terminated,
             "truncated": truncated,
-            "discount": 1 - done.astype(jnp.float32),
-            "final_obs": observation,
-            "is_success": table.ending[outcome] == Ending.SUCCESS.value,
+            "final_observation": observation,
+            "is_success": ending == Ending.SUCCESS.value,
             "event_id": table.event_id[table.event[outcome]],
             "outcome": outcome,
         }
         if table.true_reward is not None:
             info["intended_reward"] = table.true_reward[outcome]
-        return observation, state, reward, done, info
+        return Transition(observation, state, reward, terminated, truncated, info)
 
 
 @jax.jit
 def _reset(key: Array, params: EnvParams) -> tuple[Array, EnvState]:
-    state = params.start(jax.random.bits(key, (), jnp.uint32))
+    state = params.start(draws_from(key)[0])
     return params.observe(state.index), state
 
 
-@jax.jit(static_argnames="resets")
+@jax.jit(static_argnames=("resets", "gymnax_version"))
 def _step(
-    key: Array, state: EnvState, action: Array, params: EnvParams, resets: bool
-) -> Transition:
-    if action.shape != () or not jnp.issubdtype(action.dtype, jnp.integer):
+    key: Array, state: EnvState, action: Array, params: EnvParams, resets: bool, gymnax_version: int
+) -> tuple[Any, ...]:
+    if jnp.shape(action) != () or not jnp.issubdtype(jnp.result_type(action), jnp.integer):
         raise GridError(
-            f"an action must be one whole number, not {action.dtype} of shape {action.shape}; "
+            f"an action must be one whole number, not {jax.typeof(action).str_short()}; "
             "to step many envs, use jax.vmap"
         )
-    draws = jax.random.bits(key, (4,), jnp.uint32)
-    _, state, reward, done, info = params.advance(draws[1:], state, action.astype(jnp.int32))
+    draws, action = draws_from(key), jnp.int32(action)
+    _, state, reward, terminated, truncated, info = params.advance(draws[1:], state, action)
+    done = terminated | truncated
     if resets:
-        state = jax.lax.cond(done, lambda: params.start(draws[0]), lambda: state)
-    return params.observe(state.index), state, reward, done, info
+        state = jax.tree.map(partial(jnp.where, done), params.start(draws[0]), state)
+
+    # Before version 1, gymnax counted a time limit as termination.
+    is_terminal = terminated if gymnax_version == 1 else done
+    flags = (terminated, truncated) if gymnax_version == 1 and resets else (is_terminal,)
+    info["discount"] = 1 - is_terminal.astype(jnp.float32)
+    return params.observe(state.index), state, reward, *flags, info
 
 
 class JaxEnv:
@@ -114,14 +127,17 @@ class JaxEnv:
     Every method works under `jit`, `vmap` and `scan`. `params` is `default_params` unless given.
     """
 
-    def __init__(self, model: Model, observer: Observer, max_episode_steps: int | None) -> None:
+    def __init__(
+        self, model: Model, observer: Observer, time_limit: int | None, gymnax_version: int = 0
+    ) -> None:
+        self.gymnax_version = as_whole("gymnax_version", gymnax_version, most=1)
         self.world = model.spec
         self.name = model.spec.name
         self.num_actions = model.n_actions
         self.event_names = event_names(model.events)
         """The name of each `info["event_id"]`."""
         self.default_params = EnvParams(
-            max_steps_in_episode=min(max_episode_steps or NO_LIMIT, NO_LIMIT),
+            max_steps_in_episode=min(time_limit or NO_LIMIT, NO_LIMIT),
             table=JaxTable.of(model),
             observe=in_jax(model, observer),
         )
@@ -136,21 +152,22 @@ class JaxEnv:
 
     def step(
         self, key: Array, state: EnvState, action: ArrayLike, params: EnvParams | None = None
-    ) -> Transition:
+    ) -> Any:
         """Take an action, and give (observation, state, reward, done, info).
 
-        Where `done` is true, the observation and the state are those of the next episode's start.
-        `info["final_obs"]` is what the step itself led to. An action out of range pays NaN.
+        If `gymnax_version` is 1, `terminated` and `truncated` stand in place of `done`. Where an
+        episode ends, the observation and the state are those of the next one's start, and
+        `info["final_observation"]` is what the step led to. An action out of range pays NaN.
         """
-        stepped: Transition = _step(key, state, action, params or self.default_params, resets=True)
-        return stepped
+        params = params or self.default_params
+        return _step(key, state, action, params, resets=True, gymnax_version=self.gymnax_version)
 
     def step_env(
         self, key: Array, state: EnvState, action: ArrayLike, params: EnvParams | None = None
-    ) -> Transition:
-        """As `step`, but an episode that ends is not reset."""
-        stepped: Transition = _step(key, state, action, params or self.default_params, resets=False)
-        return stepped
+    ) -> Any:
+        """A step with no reset. It gives five values; in version 1, the fourth is `terminated`."""
+        params = params or self.default_params
+        return _step(key, state, action, params, resets=False, gymnax_version=self.gymnax_version)
 
     def get_obs(self, state: EnvState, params: EnvParams | None = None) -> Array:
         """The observation of a state."""
@@ -178,6 +195,7 @@ class JaxEnv:
 
 def make(
     spec: Spec,
+    gymnax_version: int,
     *,
     observation: str | None = None,
     window_radius: int = 2,
@@ -199,4 +217,4 @@ def make(
         model = compile_for_envs(spec)
     except TooLargeError as error:
         raise TooLargeError(f"a JAX env needs a table, but gw.make does not: {error}") from None
-    return JaxEnv(model, observer(model, kind, window_radius, cell_size), limit)
+    return JaxEnv(model, observer(model, kind, window_radius, cell_size), limit, gymnax_version)

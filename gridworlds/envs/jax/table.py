@@ -10,10 +10,39 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from numpy.typing import NDArray
 
 from gridworlds.envs.info import event_ids
 from gridworlds.model import Model
 from gridworlds.support.arrays import Floats, Ints
+
+
+def draws_from(key: Array) -> Array:
+    """Four draws, by hashing a key. On a CPU, `jax.random.bits` costs far more than a step does."""
+    bits = np.uint32(0x9E3779B9) * jnp.arange(1, 5, dtype=jnp.uint32)
+    for word in jax.random.key_data(key):
+        bits ^= word
+        bits = (bits ^ bits >> 16) * np.uint32(0x85EBCA6B)  # MurmurHash3's finaliser
+        bits = (bits ^ bits >> 13) * np.uint32(0xC2B2AE35)
+        bits ^= bits >> 16
+    return bits
+
+
+def _thresholds(first: Ints, probs: Floats) -> NDArray[np.uint32]:
+    """For each entry of distributions laid end to end, the least draw that picks it."""
+    # Whole numbers add up with no rounding, and their differences survive an overflow.
+    masses = (probs * 2.0**62).astype(np.uint64)
+    before = masses.cumsum() - masses
+    before -= before[first[:-1]].repeat(np.diff(first))
+    return np.asarray(np.minimum(before >> 30, 2**32 - 1), np.uint32)
+
+
+def _search(thresholds: Array, entry: Array, last: Array, draw: Array, n_halvings: int) -> Array:
+    """A binary search, from `entry` to `last`, for the last threshold that the draw reaches."""
+    for power in reversed(range(n_halvings)):
+        later = jnp.minimum(entry + 2**power, last)
+        entry = jnp.where(draw >= thresholds[later], later, entry)
+    return entry
 
 
 @jax.tree_util.register_dataclass
@@ -22,34 +51,52 @@ class Categoricals:
     """Many categorical distributions, laid end to end as they are in a `Model`."""
 
     n_halvings: int = field(metadata={"static": True})
-    """How many steps a binary search of the longest takes. With 0, each has a single entry."""
+    """Enough to search the longest. With 0, each has a single entry, and the arrays are empty."""
     first: Array
     """Distribution d's entries run from `first[d]` up to `first[d + 1]`."""
     thresholds: Array
-    """The least draw that picks each entry."""
 
     @classmethod
     def of(cls, first: Ints, probs: Floats) -> Self:
-        sizes = np.diff(first)
-        n_halvings = int(sizes.max() - 1).bit_length()
+        n_halvings = int(np.diff(first).max() - 1).bit_length()
         if n_halvings == 0:
-            return cls(0, *jax.device_put((np.zeros(0, np.int32), np.zeros(0, np.uint32))))
-        # Whole numbers add up with no rounding, and their differences survive an overflow.
-        masses = (probs * 2.0**62).astype(np.uint64)
-        before = masses.cumsum() - masses
-        before -= before[first[:-1]].repeat(sizes)
-        thresholds = np.minimum(before >> 30, 2**32 - 1).astype(np.uint32)
-        return cls(n_halvings, *jax.device_put((first.astype(np.int32), thresholds)))
+            first, probs = first[:0], probs[:0]
+        return cls(n_halvings, *jax.device_put((first, _thresholds(first, probs))))
 
     def sample(self, distribution: Array, draw: Array) -> Array:
-        """The last of a distribution's entries whose threshold the draw reaches."""
         if self.n_halvings == 0:
             return distribution
-        entry, last = self.first[distribution], self.first[distribution + 1] - 1
-        for power in reversed(range(self.n_halvings)):
-            later = jnp.minimum(entry + 2**power, last)
-            entry = jnp.where(draw >= self.thresholds[later], later, entry)
-        return entry
+        begin, end = self.first[distribution], self.first[distribution + 1]
+        return _search(self.thresholds, begin, end - 1, draw, self.n_halvings)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False)
+class Starts:
+    """The distribution of the first state.
+
+    It may be long, and under `vmap` every step samples it. So a draw's leading bits say where to
+    begin the search, and only a few entries are left.
+    """
+
+    n_halvings: int = field(metadata={"static": True})
+    shift: int = field(metadata={"static": True})
+    guide: Array
+    """For each value of `draw >> shift`, the entry that the least such draw picks."""
+    thresholds: Array
+    states: Array
+
+    @classmethod
+    def of(cls, states: Ints, weights: Floats) -> Self:
+        thresholds = _thresholds(np.array([0, len(states)]), weights / weights.sum())
+        shift = 31 - len(states).bit_length()
+        guide = thresholds.searchsorted(np.arange(0, 2**32 + 1, 2**shift), side="right") - 1
+        n_halvings = int(np.diff(guide).max()).bit_length()
+        return cls(n_halvings, shift, *jax.device_put((guide.astype(np.int32), thresholds, states)))
+
+    def sample(self, draw: Array) -> Array:
+        begin, last = self.guide[draw >> self.shift], jnp.int32(len(self.states) - 1)
+        return self.states[_search(self.thresholds, begin, last, draw, self.n_halvings)]
 
 
 class RandomRewards(NamedTuple):
@@ -68,8 +115,7 @@ class RandomRewards(NamedTuple):
 class JaxTable(NamedTuple):
     """The arrays of a `Model`, under the same names. One that a world has no use for is None."""
 
-    starts: Array
-    start_choices: Categoricals
+    starts: Starts
     outcomes: Categoricals
     """One distribution for each pair of a state and an action."""
     next_state: Array
@@ -89,10 +135,8 @@ class JaxTable(NamedTuple):
         if rewards.is_random.any():
             choices = Categoricals.of(rewards.first, rewards.probs)
             random_rewards = RandomRewards(choices, _floats(rewards.values), _floats(rewards.sd))
-        start_probs = model.start_weights / model.start_weights.sum()
         return cls(
-            starts=jax.device_put(model.starts),
-            start_choices=Categoricals.of(np.array([0, len(start_probs)]), start_probs),
+            starts=Starts.of(model.starts, model.start_weights),
             outcomes=Categoricals.of(model.first, model.prob),
             next_state=jax.device_put(model.next_state),
             ending=jax.device_put(model.ending),
@@ -107,9 +151,6 @@ class JaxTable(NamedTuple):
     @property
     def n_actions(self) -> int:
         return self.available.shape[-1]
-
-    def sample_start(self, draw: Array) -> Array:
-        return self.starts[self.start_choices.sample(jnp.int32(0), draw)]
 
     def sample_outcome(self, state: Array, action: Array, draws: Array) -> tuple[Array, Array]:
         """An outcome and its reward, from three draws."""
