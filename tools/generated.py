@@ -35,9 +35,14 @@ HEADINGS = {
 COMMANDS = """# Commands
 
 WORLD is a file or an id, or [your own env](any-env.md) as `file.py:Class`.
-`--set rewards.step=0` overrides a field, and may be repeated. Progress
-goes to standard error. With `--json`, standard output is one JSON object, with null for a number
-that is not finite. No command replaces a file without `--force`.
+`--set rewards.step=0` overrides a field, and may be repeated. With `--json`, standard output is
+one JSON object, with null for a number that is not finite. No command replaces a file without
+`--force`.
+
+After a second, a command says on standard error what it is doing. In a terminal that is one line,
+which is erased at the end. A log gets a line every two seconds at first, and in time one a minute.
+`GRIDWORLDS_PROGRESS=0` turns this off. Ctrl-C stops a command at once, even while it compiles, and
+each file is then either whole or as it was. In `play`, Ctrl-C is a key that quits.
 
 | exit status | meaning |
 | --- | --- |
