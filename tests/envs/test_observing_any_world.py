@@ -15,6 +15,7 @@ from gridworlds.envs.observations import (
     egocentric,
     observer,
     plane_names,
+    planes,
 )
 from gridworlds.testing import worlds
 
@@ -70,8 +71,8 @@ def first_view(world, *actions, kind="egocentric", **options):
 
 
 def marked(world, *actions):
-    planes = zip(plane_names(world), first_view(world, *actions, kind="layers"), strict=True)
-    return {name: np.argwhere(plane).tolist() for name, plane in planes if plane.any()}
+    named = zip(plane_names(world), first_view(world, *actions, kind="layers"), strict=True)
+    return {name: np.argwhere(plane).tolist() for name, plane in named if plane.any()}
 
 
 @settings(max_examples=60)
@@ -212,6 +213,17 @@ def test_colours_that_minigrid_lacks_take_the_codes_that_are_free():
     objects = {glyph: {"kind": "key", "color": color} for glyph, color in colors.items()}
     view = first_view(gw.GridSpec(map="Sabc", objects=objects, heading="right"))
     assert view[3, 5:2:-1, 1].tolist() == [2, 0, 1]
+
+
+@pytest.mark.parametrize("radius", [None, 1])
+@pytest.mark.parametrize("world", [ALL_PARTS, "KeyDoor-v0"], ids=["all parts", "hidden tiles"])
+def test_planes_are_the_same_compiled(world, radius, monkeypatch):
+    model = gw.compile(world)
+    states = np.arange(model.n_states)
+    monkeypatch.setattr(planes, "is_worth_compiling", lambda *_: False)
+    expected = planes.Planes(model, radius).many(states)
+    monkeypatch.setattr(planes, "is_worth_compiling", lambda *_: True)
+    assert np.array_equal(planes.Planes(model, radius).many(states), expected)
 
 
 @pytest.mark.parametrize("world", [ALL_PARTS, BY_HAND["phases"]], ids=["changing", "plain"])
