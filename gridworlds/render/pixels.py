@@ -4,6 +4,7 @@ Each icon is painted once, and then only copied. Only the window needs a display
 """
 
 import math
+import weakref
 from collections.abc import Hashable
 from functools import cached_property, lru_cache, partial
 from importlib.metadata import distribution
@@ -29,7 +30,7 @@ from gridworlds.support.errors import GridError, missing_extra, printable
 MAX_CELL_SIZE = 256
 MAX_FRAME_PIXELS = 100_000_000
 _USUAL_CELL_SIZE, _USUAL_FRAME_SIZE = 48, 960
-_CACHE_BYTES, _RECENT_BYTES = 2**24, 2**22
+_CACHE_BYTES, _RECENT_BYTES, _LARGE_BYTES = 2**24, 2**22, 2**25
 
 
 class FrameRenderer:
@@ -68,6 +69,8 @@ class FrameRenderer:
         self._recent: dict[Hashable, tuple[Ints, int, Pixels]] = {}
         """What `_without_agent` gave for some contexts, which most steps stay in."""
         self._most_recent = _RECENT_BYTES // (math.prod(self.shape) + 8 * space.n_cells + 1000)
+        self._spare: dict[int, memoryview] = {}
+        """The memory of a batch that is no longer used, by its number of frames."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FrameRenderer, (self._world, self.cell_size)
@@ -154,7 +157,7 @@ class FrameRenderer:
 
     def _ready_frames(self, vectors: Ints) -> Pixels:
         """The map of each state with all its tiles ready, and its gauges."""
-        frames = np.empty((len(vectors), *self.shape), dtype=np.uint8)
+        frames = self._blank_frames(len(vectors))
         top, maps = self._space.height * self.cell_size, self._look.ready_ids
         if len(maps) == 1:
             frames[:, :top] = self._first_map
@@ -167,6 +170,21 @@ class FrameRenderer:
             frames[:, top : top + self._gauge_shape[0]] = gauges[index]
             top += self._gauge_shape[0]
         return frames
+
+    def _blank_frames(self, count: int) -> Pixels:
+        """A large batch takes the memory of an earlier one, once nothing refers to that any more.
+
+        New memory of this size comes from the system, which takes longer to clear it than we to
+        paint it.
+        """
+        shape = count, *self.shape
+        if math.prod(shape) < _LARGE_BYTES:
+            return np.empty(shape, np.uint8)
+        memory = self._spare.pop(count, None) or np.empty(math.prod(shape), np.uint8).data
+        self._spare.clear()
+        owner = np.frombuffer(memory, np.uint8)  # every view of the frames keeps this alive
+        weakref.finalize(owner, self._spare.__setitem__, count, memory)
+        return owner.reshape(shape)
 
     @cached_property
     def sprites(self) -> Pixels:

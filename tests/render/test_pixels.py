@@ -175,3 +175,17 @@ def test_a_window_without_pygame_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pygame", None)
     with pytest.raises(gw.GridError, match="'human' extra"):
         Window("one").show(FrameRenderer(cliff()).frame(36))
+
+
+def test_the_memory_of_a_large_batch_is_used_again_only_when_no_view_of_it_is_left(monkeypatch):
+    monkeypatch.setattr("gridworlds.render.pixels._LARGE_BYTES", 0)
+    renderer = FrameRenderer(gw.compile(gw.GridSpec(map="S..G")), 8)
+    kept = renderer.frames([0, 1])[0, :, ::2]
+    expected, address = kept.copy(), kept.ctypes.data
+    later = [renderer.frames([2, 2]) for _ in range(3)]
+    assert np.array_equal(kept, expected)
+    assert address not in [it.ctypes.data for it in later]
+    del kept
+    again = renderer.frames([2, 2])
+    assert again.ctypes.data == address
+    assert np.array_equal(again, later[0])
