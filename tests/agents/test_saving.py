@@ -68,6 +68,14 @@ def test_a_list_of_predecessors_that_might_never_end_is_refused(tmp_path, follow
         load(agent.save(tmp_path / "agent.npz"), WORLD)
 
 
+@pytest.mark.parametrize(("last_tried", "time"), [(1, 0), (0, -1), (-np.inf, 0), (0, np.inf)])
+def test_a_time_of_last_trying_that_cannot_be_is_refused(tmp_path, last_tried, time):
+    agent = DynaQPlus(WORLD)
+    agent.memory.last_tried[0, 0], agent.memory.time[0] = last_tried, time
+    with pytest.raises(gw.GridError, match="times of last trying are damaged"):
+        load(agent.save(tmp_path / "agent.npz"), WORLD)
+
+
 def test_it_carries_on_in_another_librarys_env(tmp_path):
     agent = Sarsa("CliffWalkingSlippery-v1")
     train(agent, gym.make("CliffWalkingSlippery-v1"), steps=77)
@@ -236,7 +244,8 @@ def test_a_file_saved_under_the_home_folder_loads_by_the_same_name(tmp_path, mon
 
 @pytest.mark.filterwarnings("ignore:.*another map")
 def test_a_file_damaged_at_random_loads_or_is_refused(tmp_path):
-    inputs = (fuzz.damaged(random.Random(seed)) for seed in range(300))
+    names = "sarsa", "dyna-q", "double-q", "monte-carlo", "td-lambda", "dqn"  # each must compile
+    inputs = (fuzz.damaged(random.Random(seed), names) for seed in range(300))
     outcomes = {fuzz.outcome(content, tmp_path / "agent.npz") for content in inputs}
     assert outcomes == {"loaded", "refused"}
 

@@ -4,6 +4,7 @@ import json
 import random
 import subprocess
 import sys
+from collections import Counter
 
 import jsonschema
 import pytest
@@ -15,7 +16,7 @@ import gridworlds as gw
 from gridworlds import catalogue
 from gridworlds.spec.files import parse_world, to_yaml
 from gridworlds.spec.parsing import Document
-from tests.spec import fuzz
+from tests.spec import fuzz, fuzz_maps
 
 SCHEMA = jsonschema.Draft202012Validator(gw.json_schema())
 CLEAN = "map: |\n  S.#\n  ..G\nactions: [up, right]\nrewards: {step: -0.001}\n"
@@ -215,11 +216,15 @@ def test_the_schema_refuses_mistakes(fields):
 
 
 def test_a_damaged_file_loads_or_is_refused(tmp_path):
-    inputs = (fuzz.damaged(random.Random(seed)) for seed in range(1000))
-    assert {fuzz.outcome(content, tmp_path / "w.yaml") for content in inputs} == {
-        "loaded",
-        "refused",
-    }
+    inputs = (fuzz.damaged(random.Random(seed)) for seed in range(200))
+    outcomes = Counter(fuzz.outcome(content, tmp_path / "w.yaml") for content in inputs)
+    assert min(outcomes[it] for it in (fuzz.WITH_RULES, "loaded", "refused")) >= 10
+
+
+def test_a_damaged_bare_map_loads_or_is_refused(tmp_path):
+    inputs = (fuzz_maps.damaged(random.Random(seed)) for seed in range(150))
+    outcomes = Counter(fuzz_maps.outcome(content, tmp_path / "map.txt") for content in inputs)
+    assert min(outcomes["loaded"], outcomes["refused"]) >= 10
 
 
 @pytest.mark.parametrize(

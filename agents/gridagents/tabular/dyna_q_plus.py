@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
+from gridagents.saving import Arrays
 from gridagents.tabular.agent import TabularAgent
 from gridagents.tabular.dyna_q import DynaQ
 from gridagents.tabular.learnt_model import LearntModel, new_model, random_pair, remember, td_error
 from gridagents.tabular.rules import Step
 from gridworlds.support.arrays import Floats
+from gridworlds.support.errors import GridError
 
 
 class TimedModel(NamedTuple):
@@ -62,3 +64,9 @@ class DynaQPlus(TabularAgent):
             simulated = random_pair(model, uniform)
             bonus = self.settings.kappa * math.sqrt(time[0] - last_tried[simulated])
             self.q[simulated] += self.lr * (td_error(model, simulated, self.q, self.gamma) + bonus)
+
+    def set_state(self, arrays: Arrays) -> None:
+        super().set_state(arrays)
+        _, last_tried, [time] = self.memory
+        if not 0 <= last_tried.min() <= last_tried.max() <= time < math.inf:
+            raise GridError("its times of last trying are damaged")
