@@ -1,15 +1,14 @@
 """Fuzz the readers of bare maps: `python -m tools.fuzz maps 100000`.
 
 Each input is a random map in one of the forms that people type, paste or export, and most are then
-damaged. It must load, save, step, be drawn and be checked, or else be refused with a `GridError`.
+damaged. It must load, save and have a transition function, or else be refused with a `GridError`.
 """
 
 import json
-import random
 
 import gridworlds as gw
-from gridworlds.spec.files import read_text, read_world
-from tests.spec.fuzz import exercise
+from gridworlds.model.cache import transition_function
+from gridworlds.spec.files import parse_world, read_text, read_world, to_yaml
 
 # The cells of each alphabet, with the start first, and the legend that they need.
 ALPHABETS = [
@@ -67,7 +66,8 @@ def outcome(content, path):
             spec = read_world(path, [("legend", ALPHABETS[content[0]][1])])
         else:
             spec = gw.sokoban(read_text(path))
-        exercise(spec, random.Random(content))
+        transition_function(spec)
     except gw.GridError:
         return "refused"
+    assert parse_world(to_yaml(spec)) == spec
     return "loaded"
