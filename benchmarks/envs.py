@@ -132,14 +132,17 @@ def observations():
 
 def start_up():
     script = "import gymnasium as gym; env = gym.make({!r}); env.reset(); env.step(0)"
+    theirs = script.format("CliffWalking-v1")
+    least = "; import pydantic, yaml; pydantic.create_model('Spec', gamma=(float, 0.99))()"
     with tempfile.TemporaryDirectory() as folder:  # both get bytecode, as installed packages have
         environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
         in_turns = [
-            process_seconds([sys.executable, "-c", script.format(env_id)], 1, env=environment)
-            for env_id in (f"gridworlds:{CLIFF_ID}", "CliffWalking-v1") * 20
+            process_seconds([sys.executable, "-c", program], 1, env=environment)
+            for program in (script.format(f"gridworlds:{CLIFF_ID}"), theirs, theirs + least) * 20
         ]
-    ours, peer = min(in_turns[::2]), min(in_turns[1::2])
+    ours, peer, floor = (min(in_turns[turn::3]) for turn in range(3))
     yield Row("import, make and one step, whole process", ours, "s", peer, "Gymnasium")
+    yield Row("Gymnasium's own, with PyYAML and one pydantic model", floor, "s", peer, "Gymnasium")
 
 
 def long_run():

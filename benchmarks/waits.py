@@ -22,7 +22,7 @@ from benchmarks.harness import Row, room
 
 SLIP = [{"kind": "slip", "sideways": 0.2}]
 COMMANDS = {
-    "show": "show room.yaml --plot out.png",
+    "show": "show room.yaml --plot room.png --force",
     "check": "check coins.yaml",
     "solve": "solve room.yaml --json",
     "audit": "audit coins.yaml",
@@ -34,8 +34,8 @@ COMMANDS = {
     "train": "train lake.yaml --episodes 1000000",
     "compare": "compare Cliff-v0 Windy-v0 --n-seeds 100000",
     "deep": "train Cliff-v0 --agent dqn --episodes 100000",
-    "grade": "grade planning class --csv marks.csv",
-    "lab": "lab lake.yaml --no-browser",
+    "grade": "grade planning class",
+    "lab": "lab DoorKey8x8-v0 --no-browser",
 }
 MOMENTS = 0.15, 0.7, 1.5, 3, 6
 """Seconds from the start to the press: in the imports, in compiling, and in the work."""
@@ -152,7 +152,7 @@ def presses(names, moments=MOMENTS):
     with tempfile.TemporaryDirectory() as scratch:
         write_inputs(folder := Path(scratch))
         for name in names:
-            command = COMMANDS[name] + " --force" * ("out" in COMMANDS[name])
+            command = COMMANDS[name]
             for moment in moments:
                 cache = tempfile.mkdtemp(dir=folder)
                 yield name, "cold", moment, press(command, moment, folder, cache)

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
     from gridworlds.model import Spec
 
+_JSON_PART = 100_000
+
 WorldArgument = Annotated[
     str, typer.Argument(metavar="WORLD", help="A world file, a map, or an id such as Cliff-v0.")
 ]
@@ -126,7 +128,17 @@ def print_map(spec: "Spec", **layers: Any) -> None:
 @stage("Writing JSON")
 def print_json(fields: Mapping[str, object]) -> None:
     """Arrays become lists, and numbers that are not finite become null."""
-    echo(json.dumps(_plain(fields), allow_nan=False))
+    members = (f"{json.dumps(name)}: {_as_json(value)}" for name, value in fields.items())
+    echo(f"{{{', '.join(members)}}}")
+
+
+def _as_json(value: object) -> str:
+    """A long array goes in parts, since `json` would hold up both progress and Ctrl-C."""
+    if isinstance(value, np.ndarray) and value.size > _JSON_PART:
+        if len(value) == 1:
+            return f"[{_as_json(value[0])}]"
+        return f"[{', '.join(_as_json(half)[1:-1] for half in np.array_split(value, 2))}]"
+    return json.dumps(_plain(value), allow_nan=False)
 
 
 def _plain(value: object) -> object:

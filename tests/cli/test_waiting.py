@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import os
 import signal
 import subprocess
@@ -9,8 +10,10 @@ import sys
 import threading
 import time
 
+import numpy as np
 import pytest
 
+from gridworlds.cli import common
 from gridworlds.support import progress
 from gridworlds.support.progress import describe_stages, showing_progress, stage
 
@@ -98,6 +101,14 @@ def test_a_log_gets_few_lines_and_is_never_silent_for_over_a_minute(monkeypatch)
     lines = log.getvalue().splitlines()
     assert lines[0] == "[0:01] Solving"
     assert 60 < len(lines) < 80
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (23,), (1, 9), (3, 7), (9, 2)])
+def test_json_that_is_written_in_parts_is_the_same_text(shape, monkeypatch, capsys):
+    monkeypatch.setattr(common, "_JSON_PART", 4)
+    values = np.random.default_rng(0).random(shape)
+    common.print_json({"values": values, "γ": 1})
+    assert capsys.readouterr().out == json.dumps({"values": values.tolist(), "γ": 1}) + "\n"
 
 
 HOOKS = """
