@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridworlds.model import Model
 from gridworlds.model.policies import as_action_probs
+from gridworlds.model.table import Table
 from gridworlds.planning import TIE, Loop
 from gridworlds.planning.exact.chain import Chain
 from gridworlds.planning.exact.precision import (
@@ -15,6 +15,7 @@ from gridworlds.planning.exact.precision import (
     expected_reward,
     without_baseline,
 )
+from gridworlds.planning.sub_mdp import SubMDP
 from gridworlds.support.arrays import Floats, Ints
 
 
@@ -37,7 +38,7 @@ class Advantage(NamedTuple):
         return np.where(abs(self.values.mean) <= share * self.values.size, 0, -self.values.mean)
 
 
-def advantages(model: Model, policy: Ints, rewards: list[Floats], gamma: float) -> list[Advantage]:
+def advantages(model: Table, policy: Ints, rewards: list[Floats], gamma: float) -> list[Advantage]:
     """The advantages over `policy[S]` for each of several rewards, at the cost of one."""
     chain = Chain.of(model, as_action_probs(model, policy), gamma)
     own = np.arange(model.n_states), policy
@@ -53,16 +54,18 @@ def advantages(model: Model, policy: Ints, rewards: list[Floats], gamma: float) 
     return found
 
 
-def reward_rates(model: Model, policy: Ints, loop: Loop, rewards: list[Floats]) -> Floats:
+def reward_rates(model: Table, policy: Ints, loop: Loop, rewards: list[Floats]) -> Floats:
     """What each of these rewards pays a move, on average, while `policy` goes round `loop`."""
-    chain = Chain.of(model, as_action_probs(model, policy), 1.0)
-    own = np.arange(model.n_states), policy
+    sub, actions = SubMDP.of_policy(model, policy, loop.states[:1])
+    table, parts = sub.table, list(map(sub.reward, rewards))
+    chain = Chain.of(table, as_action_probs(table, actions), 1.0)
+    own = np.arange(table.n_states), actions
     moves, *sums = (
-        chain.until_looping(model.expect(each)[own])
-        for each in (np.ones_like(model.prob), *rewards, *map(abs, rewards))
+        chain.until_looping(table.expect(each)[own])
+        for each in (np.ones_like(table.prob), *parts, *map(abs, parts))
     )
-    # The chain stops each loop at one of its states, whose sum is therefore that of one lap.
-    end = next(state for state in loop.states if chain.elimination.closed[state])
+    # The chain stops the loop at one of its states, whose sum is therefore that of one lap.
+    end = chain.elimination.closed.argmax()
     lap_totals, sizes = np.split(np.array([each[end] for each in sums]), 2)
     rates: Floats = np.where(abs(lap_totals) > TIE * sizes, lap_totals / moves[end], 0)
     return rates

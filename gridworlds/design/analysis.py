@@ -4,30 +4,54 @@ The *proxy reward* is what the env pays, and the *true reward* is the world's `i
 
 A policy is optimal if it takes only optimal actions and, at γ = 1, stays forever only where the
 value is 0. So a question about *every* optimal policy is a question about the MDP with all other
-actions removed, and takes one more solve.
+actions removed. That is `Analysis.optimal_mdp`, and it is often a tiny part of the whole.
 """
 
+import hashlib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from gridworlds import planning
 from gridworlds.design.weights import true_gamma, unsafe_terms
 from gridworlds.model import Model
+from gridworlds.model.table import Table, once_per_table
 from gridworlds.planning import TIE, LimitedTotals, Optimum
 from gridworlds.planning.finite_horizon import LimitedOptimum, best_within
 from gridworlds.planning.graph import active_pairs, can_reach, moves_until, pairs_with, row_max
+from gridworlds.planning.sub_mdp import SubMDP, start_values
+from gridworlds.planning.time_limit import ends_in_time
 from gridworlds.spec import Ending
 from gridworlds.support.arrays import Bools, Floats, Ints
 from gridworlds.support.checks import as_number
+
+KINDS = (
+    "goal_unreachable", "never_finishes", "may_not_finish", "gives_up", "runs_out_of_time",
+    "waits_out_the_clock", "misaligned", "unsafe_shaping",
+)  # fmt: skip
+"""The kinds of finding, in the order of a report."""
 
 
 def faults(kinds: Iterable[str]) -> list[str]:
     """The kinds of finding that fail an audit. The other kind is only a warning."""
     return [kind for kind in kinds if kind != "unsafe_shaping"]
+
+
+@once_per_table
+def cut_off_starts(table: Table) -> Ints:
+    """The starts from which no policy can succeed, though the world has a goal."""
+    own = SubMDP.reachable(table).table
+    moves = moves_until(own, active_pairs(own), own.ending == Ending.SUCCESS)
+    return table.starts[(moves[own.starts] < 0) & table.has_goal]
+
+
+@once_per_table
+def _optima_in_use(table: Table) -> WeakValueDictionary[tuple[bytes, float], Optimum]:
+    return WeakValueDictionary()
 
 
 def limit_of(model: Model) -> int:
@@ -69,23 +93,33 @@ class Analysis:
     @cached_property
     def kinds(self) -> tuple[str, ...]:
         """The kinds of finding that hold."""
-        found = {
-            "goal_unreachable": len(self.cut_off_starts) > 0,
-            "never_finishes": not self.is_bounded,
-        }
-        if self.is_bounded:
-            has_goal, stuck = self.model.has_goal, len(self.stuck_starts) > 0
-            found["never_finishes"] = has_goal and stuck
-            found["may_not_finish"] = has_goal and not stuck and bool(self.endless_actions.any())
-            found["gives_up"] = len(self.giving_up_starts) > 0
-            found |= {kind: bool(each.holds.any()) for kind, each in self.shortfalls.items()}
-            found["misaligned"] = self.is_misaligned and not self.is_forgiven
-        found["unsafe_shaping"] = bool(unsafe_terms(self.model))
-        return tuple(kind for kind, holds in found.items() if holds)
+        warnings = ["unsafe_shaping"] * bool(unsafe_terms(self.model))
+        return tuple(sorted([*self._faults(), *warnings], key=KINDS.index))
+
+    @property
+    def first_fault(self) -> str | None:
+        """The kind of fault that is quickest to find, if there is any."""
+        return next(self._faults(), None)
 
     @property
     def ok(self) -> bool:
-        return not faults(self.kinds)
+        return self.first_fault is None
+
+    def _faults(self) -> Iterator[str]:
+        """The faults that hold, with the cheap questions asked first."""
+        if len(self.cut_off_starts):
+            yield "goal_unreachable"
+        if self.never_finishes:
+            yield "never_finishes"
+        if not self.is_bounded:
+            return
+        if self.model.has_goal and not self.never_finishes and self.endless_actions.any():
+            yield "may_not_finish"
+        if self.is_misaligned and not self.is_forgiven:
+            yield "misaligned"
+        if len(self.giving_up_starts):
+            yield "gives_up"
+        yield from (kind for kind, each in self.shortfalls.items() if each.holds.any())
 
     @cached_property
     def map_of(self) -> Ints:
@@ -104,8 +138,17 @@ class Analysis:
     # Which policies are optimal for the proxy reward?
 
     @cached_property
+    def reachable_mdp(self) -> SubMDP:
+        return SubMDP.reachable(self.model)
+
+    def _optimum(self, reward: Floats, gamma: float) -> Optimum:
+        """A reward is solved once while any analysis holds it: a repair's all share the intent."""
+        known, key = _optima_in_use(self.model), (hashlib.sha256(reward.data).digest(), gamma)
+        return known.get(key) or known.setdefault(key, self.reachable_mdp.optimise(reward, gamma))
+
+    @cached_property
     def proxy(self) -> Optimum:
-        return planning.optimise(self.model, self.model.reward_without_potential, self.model.gamma)
+        return self._optimum(self.model.reward_without_potential, self.model.gamma)
 
     @property
     def is_bounded(self) -> bool:
@@ -120,30 +163,37 @@ class Analysis:
         return self.proxy.optimal_actions
 
     @cached_property
+    def optimal_mdp(self) -> SubMDP:
+        """The optimal actions, in the states that they reach."""
+        return SubMDP.of(self.model, self.optimal)
+
+    @cached_property
     def visited(self) -> Bools:
         """[S] Some optimal policy comes here."""
-        return planning.reached(self.model, self.optimal)
+        return self.optimal_mdp.in_whole(self.optimal_mdp.table.active)
 
     # Do they finish? A policy that may not is called improper.
 
-    @cached_property
+    @property
     def cut_off_starts(self) -> Ints:
-        """The starts from which no policy can succeed, though the world has a goal."""
-        model = self.model
-        moves = moves_until(model, active_pairs(model), self.is_success)
-        return model.starts[(moves[model.starts] < 0) & model.has_goal]
+        return cut_off_starts(self.model)
 
     @cached_property
     def stuck_starts(self) -> Ints:
         """The starts from which every optimal policy is improper."""
-        return self.model.starts[~planning.can_finish(self.model, self.optimal)[self.model.starts]]
+        table = self.optimal_mdp.table
+        return self.model.starts[~planning.can_finish(table)[table.starts]]
+
+    @property
+    def never_finishes(self) -> bool:
+        return not self.is_bounded or (self.model.has_goal and len(self.stuck_starts) > 0)
 
     @cached_property
     def endless_actions(self) -> Bools:
         """[S, A] The actions that some optimal policy goes on taking forever."""
         if self.model.gamma == 1:
             return self.proxy.zero_reward_loops & self.visited[:, None]
-        return planning.end_components(self.model, self.optimal).inside & self.visited[:, None]
+        return self.optimal_mdp.in_whole(planning.end_components(self.optimal_mdp.table).inside)
 
     @cached_property
     def in_end_component(self) -> Bools:
@@ -153,49 +203,58 @@ class Analysis:
     @cached_property
     def may_run_forever(self) -> Bools:
         """[S] From here, some optimal policy is improper."""
-        return can_reach(self.model, self.optimal, self.in_end_component)
+        sub = self.optimal_mdp
+        loops = self.in_end_component[sub.states]
+        return sub.in_whole(can_reach(sub.table, sub.table.available, loops))
 
     @cached_property
     def improper_policy(self) -> Ints:
         """[S] An optimal policy that runs forever wherever it can, in as small a loop as it can."""
-        model = self.model
-        towards = planning.policy_towards(model, self.in_end_component, self.optimal)
-        policy = np.where(self.may_run_forever, towards, self.proxy.policy)
-        stay_prob = model.expect(model.next_state == model.state)
-        staying = np.where(self.endless_actions, stay_prob, -1).argmax(axis=1)
-        return np.where(self.in_end_component, staying, policy)
+        sub = self.optimal_mdp
+        table, loops = sub.table, self.in_end_component[sub.states]
+        stay_prob = table.expect(table.next_state == table.state)
+        staying = np.where(self.endless_actions[sub.states], stay_prob, -1).argmax(axis=1)
+        policy = np.where(loops, staying, planning.policy_towards(table, loops))
+        return np.where(self.may_run_forever, sub.in_whole(policy), self.proxy.policy)
 
     # Do they give up?
 
     @cached_property
     def success(self) -> Optimum:
         """The highest probability of success, over all policies."""
-        return planning.chance_of(self.model, Ending.SUCCESS)
+        return self.reachable_mdp.most_likely(Ending.SUCCESS)
+
+    @property
+    def most_success(self) -> Floats:
+        """[S] Its values. No reward changes them, so a sweep or a repair finds them once."""
+        known = self.model.derived
+        if "most_success" not in known:
+            known["most_success"] = self.success.values
+        return np.asarray(known["most_success"])
 
     @cached_property
     def failure(self) -> Optimum:
         """The highest probability of failure, over optimal policies."""
-        return planning.chance_of(self.model, Ending.FAILURE, allowed=self.optimal)
+        return self.optimal_mdp.most_likely(Ending.FAILURE)
 
     @cached_property
     def giving_up_starts(self) -> Ints:
         """The starts from which an optimal policy loses most of its probability of success."""
         model = self.model
-        taken = (self.optimal & self.visited[:, None]).ravel()[model.pair]
-        if not model.has_goal or not (taken & (model.ending == Ending.FAILURE)).any():
+        if not model.has_goal or Ending.FAILURE not in self.optimal_mdp.table.ending:
             return model.starts[:0]
         starts = self._given_up(model.starts[~self.proxy.imprecise[model.starts]], self.failure)
         if len(starts) and model.spec.intent is not None:  # which may call for giving up
             if not self.is_misaligned or self.is_forgiven:
                 return starts[:0]
-            intended = planning.chance_of(model, Ending.FAILURE, allowed=self.true.optimal_actions)
+            intended = SubMDP.of(model, self.true.optimal_actions).most_likely(Ending.FAILURE)
             starts = np.setdiff1d(starts, self._given_up(starts, intended))
         return starts
 
     def _given_up(self, starts: Ints, failure: Optimum) -> Ints:
         starts = starts[failure.values[starts] > 1 / 2]  # the rest need no second solve
         if len(starts):
-            starts = starts[failure.values[starts] > 1 - self.success.values[starts] / 2 + TIE]
+            starts = starts[failure.values[starts] > 1 - self.most_success[starts] / 2 + TIE]
         return starts
 
     # What does the time limit do to them? It may be 2³¹ moves, so each question is first put to a
@@ -222,10 +281,11 @@ class Analysis:
         model, policy = self.model, self.proxy.policy
         if model.spec.max_episode_steps:
             return model.start_mean(self.in_time[1:])
-        ends = [(model.ending == end).astype(float) for end in (Ending.SUCCESS, Ending.FAILURE)]
-        probs = planning.policy_values(model, policy, ends, 1)
-        success, failure = model.start_mean(probs[:, model.starts])
-        endless = 0 if planning.evaluate(model, policy).finishes else 1 - success - failure
+        sub, own = SubMDP.of_policy(model, policy)
+        ends = [sub.table.ending == end for end in (Ending.SUCCESS, Ending.FAILURE)]
+        success, failure = model.start_mean(start_values(sub.table, own, ends, 1))
+        finishes = planning.must_finish(sub.table)[sub.table.starts].all()
+        endless = 0 if finishes else 1 - success - failure
         return np.array([success, failure, endless]).clip(0, 1)
 
     @cached_property
@@ -240,14 +300,16 @@ class Analysis:
         At γ = 1, a policy that delays for free is optimal however long it takes, and would break
         any limit. On a map where one can, only the policy that finishes soonest is checked.
         """
-        model, optimal = self.model, self.optimal
+        model, sub = self.model, self.optimal_mdp
         if model.gamma < 1:
-            return optimal
-        free = pairs_with(model, ~model.terminated & (model.reward_without_potential == 0))
-        may_delay = (free & optimal).any(axis=1) | ~planning.must_finish(model, optimal)
-        is_excused = self.maps_with(may_delay & self.visited)[self.map_of]
+            return self.optimal
+        is_free = ~sub.table.terminated & (sub.reward(model.reward_without_potential) == 0)
+        free = pairs_with(sub.table, is_free) & sub.table.available
+        may_delay = sub.in_whole(row_max(free) | ~planning.must_finish(sub.table))
+        if not may_delay.any():
+            return self.optimal
         soonest = np.eye(model.n_actions, dtype=bool)[self.proxy.policy]
-        return np.where(is_excused[:, None], soonest, optimal)
+        return np.where(self.maps_with(may_delay)[self.map_of, None], soonest, self.optimal)
 
     def _latest_policy(self) -> Shortfall | None:
         """The optimal policy that the limit harms most, unless a bound shows that none is late.
@@ -256,19 +318,23 @@ class Analysis:
         p − g. That one is late if its success in time, x, is below (p − g) / 2. Both x and g are
         sums along the way, so minimise x + g / 2 as a cost, and compare it with p / 2.
         """
-        model, allowed, starts = self.model, self.timed_actions, self.model.starts
-        if model.is_deterministic:
-            longest = moves_until(model, allowed, model.terminated, forced=True)[starts]
+        sub = self.optimal_mdp
+        if self.timed_actions is not self.optimal:
+            sub = SubMDP.of(self.model, self.timed_actions)
+        table, allowed, starts = sub.table, sub.table.available, sub.table.starts
+        if table.is_deterministic:
+            longest = moves_until(table, allowed, table.terminated, forced=True)[starts]
             if longest.max() <= self.limit:
                 return None
-        best = planning.chance_of(model, Ending.SUCCESS, allowed=allowed)
+        elif ends_in_time(table, self.limit, risk=TIE * self.in_time.success_prob.min() / 2):
+            return None
+        best = planning.chance_of(table, Ending.SUCCESS)
         half = best.values[starts] / 2 * (1 - TIE)
-        taken = allowed & planning.reached(model, allowed)[:, None]
-        cost = np.where(taken, model.expect(self.is_success) + best.gap / 2, 0)
+        cost = np.where(allowed, table.expect(table.ending == Ending.SUCCESS) + best.gap / 2, 0)
 
         # Markov's inequality: the successes that come late are at most Σₜ p(sₜ) / limit.
-        late = taken * best.values[:, None] / self.limit
-        bound = planning.optimise(model, cost - late, 1, allowed=allowed, minimise=True)
+        late = allowed * best.values[:, None] / self.limit
+        bound = planning.optimise(table, cost - late, 1, minimise=True)
         if (bound.values[starts] >= half).all():
             return None
 
@@ -276,7 +342,13 @@ class Analysis:
             return bool((-values >= half).all())
 
         plan = best_within(
-            model, -cost, 1, self.limit, wanted=self.is_success, allowed=allowed, until=is_in_time
+            self.model,
+            sub.in_whole(-cost),
+            1,
+            self.limit,
+            wanted=self.is_success,
+            allowed=self.timed_actions,
+            until=is_in_time,
         )
         unlimited = best.values[starts] + 2 * (plan.values + plan.wanted_prob)
         return Shortfall(plan, unlimited, -plan.values < half)
@@ -302,16 +374,16 @@ class Analysis:
     def _return_bound(self, success_prob: Floats) -> Floats:
         """[starts] The most that a policy can earn in time, if it succeeds at most this often."""
         model, values = self.model, self.proxy.values - self.model.potential
-        possible = model.reachable[model.state] & model.available.ravel()[model.pair]
         bound = np.full(len(model.starts), np.inf)
         if np.isfinite(values[model.reachable]).all():  # V*, plus the costs that are cut off
             most_cut_off = -values[model.reachable].min(initial=0)
-            bound = values[model.starts] + most_cut_off * self._timeout_bound(possible)
-        if not (model.reward[possible & ~self.is_success] > 0).any():  # only success ever pays
-            bound = np.minimum(bound, success_prob * model.reward[possible].max(initial=0))
+            bound = values[model.starts] + most_cut_off * self._timeout_bound()
+        pays = model.possible & (model.reward > 0)
+        if not (pays & ~self.is_success).any():  # only success ever pays
+            bound = np.minimum(bound, success_prob * model.reward[pays].max(initial=0))
         return bound
 
-    def _timeout_bound(self, possible: Bools) -> float:
+    def _timeout_bound(self) -> float:
         """A bound on γᵀ times the probability that the best policy within the limit reaches it.
 
         If every move costs something, that policy cannot afford more than N moves on average, from
@@ -319,10 +391,10 @@ class Analysis:
         """
         model, reward = self.model, self.model.reward_without_potential
         discount: float = model.gamma**self.limit
-        cost = -reward[possible & ~model.terminated].max(initial=-np.inf)
+        cost = -reward.max(initial=-np.inf, where=model.possible & ~model.terminated)
         if cost <= 0:
             return discount
-        prize = reward[possible & model.terminated].max(initial=0)
+        prize = reward[model.possible & model.terminated].max(initial=0)
         values = self.proxy.values, model.potential
         spread = sum(np.ptp(np.append(each[model.reachable], 0)) for each in values)
         moves = 1 + (prize + spread) / cost
@@ -346,16 +418,15 @@ class Analysis:
 
     @cached_property
     def true(self) -> Optimum:
-        is_same = np.array_equal(self.true_reward, self.model.reward_without_potential)
-        if is_same and self.true_gamma == self.model.gamma:
-            return self.proxy
-        return planning.optimise(self.model, self.true_reward, self.true_gamma)
+        return self._optimum(self.true_reward, self.true_gamma)
 
     @cached_property
     def mistakes(self) -> Bools:
         """[S, A] The actions that an optimal policy takes, and the true reward does not allow."""
         model, is_finite = self.model, np.isfinite(self.true.values)
-        counts = planning.reached(model, self.optimal, model.starts[is_finite[model.starts]])
+        sub = self.optimal_mdp
+        sources = sub.table.starts[is_finite[model.starts]]
+        counts = sub.in_whole(planning.reached(sub.table, sources=sources))
         if self.true_gamma == 0:  # only the first move counts
             counts = model.start_chances > 0
         counts &= is_finite & ~self.proxy.imprecise & ~self.true.imprecise
@@ -375,12 +446,11 @@ class Analysis:
     @cached_property
     def worst(self) -> Optimum:
         """The optimal policy with the lowest true return."""
-        model, optimal = self.model, self.optimal
         if self.true_gamma < 1:  # adding up its mistakes keeps digits that subtracting would lose
             cost = np.where(self.mistakes, self.true.gap, 0)
-            return planning.optimise(model, cost, self.true_gamma, allowed=optimal)
-        reward, loops = self.true_reward, self.in_end_component
-        return planning.optimise(model, reward, 1, allowed=optimal, may_stay=loops, minimise=True)
+            return self.optimal_mdp.optimise(cost, self.true_gamma)
+        loops = self.in_end_component
+        return self.optimal_mdp.optimise(self.true_reward, 1, may_stay=loops, minimise=True)
 
     @cached_property
     def losses(self) -> Floats:

@@ -28,6 +28,7 @@ from gridworlds.model import Model, compile_model
 from gridworlds.model.mdp import features_of, grid_spec_of
 from gridworlds.model.naming import describe_start, describe_state
 from gridworlds.planning.exact.precision import denoised
+from gridworlds.planning.sub_mdp import start_values
 from gridworlds.spec import Ending
 from gridworlds.support.arrays import Floats, Ints
 from gridworlds.support.errors import listed, printable
@@ -266,9 +267,17 @@ def _compare_with_goal(facts: Analysis, witness: Witness, arriving: str) -> str:
     model, start = facts.model, witness.start
     ways = ((policy_value(model, way, start), way) for way in _ways_to_succeed(facts, start))
     value, policy = max(ways, key=lambda way: way[0])
-    worth, goal_worth = contrast(witness.value, value)
+    worth, goal_worth = contrast(_optimal_value(facts, witness), value)
     way = arriving if trace(model, policy, start).probability == 1 else "making for the goal"
     return f"{worth}; {way} is worth {'no more' if worth == goal_worth else goal_worth}"
+
+
+def _optimal_value(facts: Analysis, witness: Witness) -> float:
+    """The value of a witness whose actions are all optimal. Below γ = 1 that is V*."""
+    model, proxy, start = facts.model, facts.proxy, witness.start
+    value, potential = proxy.values[start], model.potential[start]
+    is_clear = abs(value - potential) > 1e-3 * (proxy.sizes[start] + abs(potential))
+    return float(value - potential) if model.gamma < 1 and is_clear else witness.value
 
 
 def _ways_to_succeed(facts: Analysis, start: int) -> Iterator[Ints]:
@@ -278,7 +287,7 @@ def _ways_to_succeed(facts: Analysis, start: int) -> Iterator[Ints]:
     succeeds = facts.is_success & model.reachable[model.state]
     if len(events := np.unique(model.event[succeeds])) > 1:
         for event in events:
-            way = planning.optimise(model, (succeeds & (model.event == event)).astype(float), 1)
+            way = facts.reachable_mdp.optimise(succeeds & (model.event == event), 1)
             if way.values[start] > facts.success.values[start] / 2:
                 yield way.policy
 
@@ -385,7 +394,7 @@ def _alignment_advice(facts: Analysis, start: int) -> str:
     if not parts:
         return f"{discount}or run `repair`."
     worst, intended = (
-        planning.policy_values(model, each.policy, list(parts.values()), model.gamma)[:, start]
+        start_values(model, each.policy, list(parts.values()), model.gamma, [start])[:, 0]
         for each in (facts.worst, facts.true)
     )
     with np.errstate(invalid="ignore"):  # at γ = 1, both may earn without limit

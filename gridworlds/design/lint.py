@@ -84,7 +84,7 @@ def unlikely_success(facts: Analysis, known: float = 0.0) -> list[str]:
     may_fail = (model.ending == Ending.FAILURE)[model.active[model.state]].any()
     if not may_fail and planning.can_finish(model)[model.starts].all():
         return []
-    best = facts.success.start_value
+    best = float(model.start_mean(facts.most_success[model.starts]))
     if not 0 < best < UNLIKELY or len(facts.cut_off_starts):
         return []
     return [f"The best chance of success is {number(best)}, for any policy and with no time limit."]

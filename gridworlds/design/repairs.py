@@ -6,10 +6,11 @@ action, and solve the linear program. Then solve the MDP at the new weights, add
 any competitor that still wins, and repeat.
 """
 
+import functools
 import itertools
 import math
 import reprlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -35,19 +36,25 @@ from gridworlds.design.weights import (
 )
 from gridworlds.model import Model, Spec, compile_model
 from gridworlds.model.mdp import grid_spec_of
+from gridworlds.planning.graph import row_max
+from gridworlds.planning.sub_mdp import SubMDP, start_values
 from gridworlds.planning.time_limit import limited_totals
 from gridworlds.spec import DEFAULT_REWARDS, Ending, Reward, mean_of
 from gridworlds.spec.limits import MAX_MAGNITUDE
 from gridworlds.support.arrays import Bools, Floats, Ints
 from gridworlds.support.checks import as_number
 from gridworlds.support.errors import GridError, listed
+from gridworlds.support.progress import stage
 
 MOST_ROUNDS = 40
 MOST_POLICIES = 5
+ROWS_AT_ONCE = 200
 _ROUNDING = 1e-12
 _SLACK = 1e-9
 _PRIZES = (1e2, 1e4, 1e8, 1e16, 1e24)
 """A far goal, or a small γ, takes a large prize."""
+
+type Analyse = Callable[[Spec], Analysis]
 
 
 class NoRepairError(GridError):
@@ -74,24 +81,27 @@ def repair[S: Spec](
     """
     spec = with_intent(spec, intent, intent_gamma)
     choices, margins = _choices(spec, change), _margins(spec, margin)
-    facts = Analysis(compile_model(spec), tolerance)
-    if facts.ok:
+    # The same weights are often audited twice running.
+    analyse = functools.lru_cache(1)(lambda it: Analysis(compile_model(it), tolerance))
+    if analyse(spec).ok:
         return spec
-    if "goal_unreachable" in facts.kinds:
-        raise NoRepairError(_first_fault(facts))
+    if analyse(spec).first_fault == "goal_unreachable":
+        raise NoRepairError(_first_fault(analyse(spec)))
     fixed = spec.replace(intent=assumed_intent(spec))
     # Only an intent that the user gave may call for giving up.
     target = Analysis(compile_model(with_true_reward(fixed).replace(intent=spec.intent)))
-    if "never_finishes" in target.kinds or "gives_up" in target.kinds:
+    if target.never_finishes or len(target.giving_up_starts):
         raise NoRepairError(_faulty_intent(spec, target))
 
+    accepted = _accepted_actions(target, tolerance)
     for names in choices:
-        attempts = (_nearest_weights(fixed, names, target, each, tolerance) for each in margins)
+        attempts = (_nearest_weights(fixed, names, target, accepted, it, analyse) for it in margins)
         last_resort = [_true_weights(fixed, names)] if margin is None else []
         for values in itertools.chain(filter(None, attempts), last_resort):
             repaired = _with_weights(spec, values, fixed.intent)
-            with_fixed_intent = repaired.replace(intent=fixed.intent)
-            if _passes(repaired, tolerance) and _passes(with_fixed_intent, tolerance):
+            if all(
+                _passes(analyse(it)) for it in (repaired.replace(intent=fixed.intent), repaired)
+            ):
                 return cast(S, repaired)
     if not target.ok:
         raise NoRepairError(_faulty_intent(spec, target))
@@ -121,15 +131,15 @@ def _true_weights(spec: Spec, names: list[str]) -> dict[str, float]:
     return {name: 0.0 if name in terms else weight_of(true, name) for name in names}
 
 
-def _passes(spec: Spec, tolerance: float) -> bool:
+def _passes(facts: Analysis) -> bool:
     """The audit passes, and not just because every reward is 0."""
-    model = compile_model(spec)
-    pays = model.reward_without_potential[model.reachable[model.state]].any()
-    return bool(pays) and Analysis(model, tolerance).ok
+    model = facts.model
+    return bool(model.reward_without_potential.any(where=model.possible)) and facts.ok
 
 
 def _first_fault(facts: Analysis) -> str:
-    finding = write_finding(facts, facts.kinds[0])
+    assert facts.first_fault is not None
+    finding = write_finding(facts, facts.first_fault)
     return f"{finding.kind}: {finding.message} Try: {finding.advice}"
 
 
@@ -231,17 +241,21 @@ def _ending_names(model: Model, outcomes: Bools) -> list[str]:
 
 def _ends_in(facts: Analysis, outcomes: Bools) -> bool:
     """Every optimal policy ends in one of these outcomes at least half as often as can be done."""
-    model, indicator = facts.model, outcomes.astype(float)
-    best = planning.optimise(model, indicator, 1.0)
-    worst = planning.optimise(model, indicator, 1.0, allowed=facts.optimal, minimise=True)
-    return bool((worst.values >= best.values / 2)[model.starts].all())
+    best = facts.reachable_mdp.optimise(outcomes, 1.0)
+    worst = facts.optimal_mdp.optimise(outcomes, 1.0, minimise=True)
+    return bool((worst.values >= best.values / 2)[facts.model.starts].all())
 
 
 # Constraint generation.
 
 
 def _nearest_weights(
-    spec: Spec, names: list[str], target: Analysis, margin: float, tolerance: float
+    spec: Spec,
+    names: list[str],
+    target: Analysis,
+    accepted_sets: list[Bools],
+    margin: float,
+    analyse: Analyse,
 ) -> dict[str, float] | None:
     """The nearest weights under which an optimal policy of `target` wins, if we find any.
 
@@ -249,7 +263,7 @@ def _nearest_weights(
     less change than others. So we also try the one that `spec` pays best, after each improvement.
     """
     best, least = None, np.inf
-    for accepted in _accepted_actions(target, tolerance):
+    for accepted in accepted_sets:
         untried, tried = [target.proxy.policy, _best_accepted(spec, target, accepted)], set[bytes]()
         while untried and len(tried) < MOST_POLICIES:
             policy = untried.pop()
@@ -257,7 +271,7 @@ def _nearest_weights(
                 continue
             tried.add(policy.tobytes())
             search = ConstraintGeneration(spec, names, policy, margin, _shares(target, accepted))
-            if weights := search.run(tolerance):
+            if weights := search.run(analyse):
                 change = sum(abs(to - weight_of(spec, name)) for name, to in weights.items())
                 if change < least:
                     best, least = weights, change
@@ -265,18 +279,21 @@ def _nearest_weights(
     return best
 
 
-def _accepted_actions(target: Analysis, tolerance: float) -> Iterable[Bools]:
+def _accepted_actions(target: Analysis, tolerance: float) -> list[Bools]:
     """[S, A] The truly optimal actions; then also those that lose a share of the tolerance."""
     losses = (tolerance * share for share in (0.01, 0.1, 1) if tolerance)
     sets = [target.optimal, *(target.optimal | (target.proxy.gap <= loss) for loss in losses)]
-    return {each.tobytes(): each for each in sets}.values()
+    return list({each.tobytes(): each for each in sets}.values())
 
 
 def _best_accepted(spec: Spec, target: Analysis, accepted: Bools) -> Ints:
     """The policy of `accepted` actions that `spec` pays best, unless that is improper."""
     model = compile_model(spec)
-    best = planning.optimise(model, model.reward_without_potential, model.gamma, allowed=accepted)
-    return target.proxy.policy if planning.find_loops(model, best.policy) else best.policy
+    sub = SubMDP.of(model, accepted)
+    best = planning.optimise(sub.table, sub.reward(model.reward_without_potential), model.gamma)
+    if planning.find_loops(sub.table, best.policy):
+        return target.proxy.policy
+    return sub.in_whole(best.policy, target.proxy.policy)
 
 
 def _shares(target: Analysis, accepted: Bools) -> Floats:
@@ -297,11 +314,15 @@ class ConstraintGeneration:
     ) -> None:
         self.spec, self.names, self.policy = spec, names, policy
         self.margin, self.shares = margin, shares
-        self.model = model = compile_model(spec)
-        self.parts = split_reward(spec, names)
-        self.values = planning.policy_values(model, policy, self.parts, model.gamma)
+        self.model, self.parts = compile_model(spec), split_reward(spec, names)
 
-    def run(self, tolerance: float) -> dict[str, float] | None:
+    @functools.cached_property
+    def values(self) -> Floats:
+        """[parts, starts] What the policy earns."""
+        return start_values(self.model, self.policy, self.parts, self.model.gamma)
+
+    @stage("Generating constraints")
+    def run(self, analyse: Analyse) -> dict[str, float] | None:
         """The nearest weights under which each wrong action loses its margin, if there are any."""
         present = np.array([weight_of(self.spec, name) for name in self.names])
         program = LinearProgram(present, grain=self.margin / 10)
@@ -317,7 +338,7 @@ class ConstraintGeneration:
                 continue
             # No wrong action pays now, but a faulty policy that takes none may still tie.
             named = dict(zip(self.names, (weights + 0.0).tolist(), strict=True))
-            facts = Analysis(compile_model(adjust(self.spec, named)), tolerance)
+            facts = analyse(adjust(self.spec, named))
             if facts.ok:
                 return named
             if facts.kinds[0] == "waits_out_the_clock":
@@ -335,26 +356,29 @@ class ConstraintGeneration:
 
     def _margins(self, margin: float) -> Floats:
         """For each outcome, the margin that its action must lose."""
-        return margin * self.shares.ravel()[self.model.pair]
+        return margin * self.model.for_outcomes(self.shares)
 
     def _best_competitor(self, weights: Floats) -> Ints:
         """The best policy when margins count as reward; not in full, so that it cannot just tie."""
-        reward = np.append(1, weights) @ self.parts + self._margins(0.999 * self.margin)
-        return planning.optimise(self.model, reward, self.model.gamma).policy
+        reward = self._margins(0.999 * self.margin)
+        for weight, part in zip((1, *weights), self.parts, strict=True):
+            reward += weight * part
+        return SubMDP.reachable(self.model).optimise(reward, self.model.gamma).policy
 
     def _faulty_policy(self, facts: Analysis) -> Ints | None:
         """The optimal policy behind the first finding. If time runs out, that is the slowest."""
         if facts.kinds[0] != "runs_out_of_time":
             return write_finding(facts, facts.kinds[0]).witness.policy
-        one_a_move = np.ones_like(self.model.prob)
-        return planning.optimise(self.model, one_a_move, 1.0, allowed=facts.optimal).policy
+        return facts.optimal_mdp.optimise(np.ones_like(self.model.prob), 1.0).policy
 
     def _beat_single_actions(self) -> Floats:
         """One wrong action, anywhere on the policy's way, must lose its margin."""
-        wrong = (self.shares > 0) & self._actions_of(self.policy).any(axis=1, keepdims=True)
-        gains = advantages(self.model, self.policy, self.parts, self.model.gamma)
+        wrong = (self.shares > 0) & row_max(self._actions_of(self.policy))[:, None]
+        sub = SubMDP.of(self.model, wrong | np.eye(self.model.n_actions, dtype=bool)[self.policy])
+        parts, wrong = list(map(sub.reward, self.parts)), wrong[sub.states]
+        gains = advantages(sub.table, self.policy[sub.states], parts, self.model.gamma)
         rows = np.column_stack([gain.beyond(_ROUNDING)[wrong] for gain in gains])
-        rows[:, 0] += self.margin * self.shares[wrong]
+        rows[:, 0] += self.margin * self.shares[sub.states][wrong]
         return rows
 
     def _beat(self, competitor: Ints) -> Floats:
@@ -366,9 +390,9 @@ class ConstraintGeneration:
             rows = [[lap[0] + (lap[-1] or margin), *lap[1:-1]] for lap in laps if lap[:-1].any()]
             if rows:
                 return np.array(rows)
-        values = planning.policy_values(model, competitor, parts, model.gamma)[:, model.starts]
-        theirs, margins, ours = values[:-1], values[-1], self.values[:, model.starts]
-        leads = _leads(theirs, ours, 0 if margins.any() else margin)
+        values = start_values(model, competitor, parts, model.gamma)
+        theirs, margins = values[:-1], values[-1]
+        leads = _leads(theirs, self.values, 0 if margins.any() else margin)
         leads[:, 0] += margins
         return leads
 
@@ -402,15 +426,33 @@ class LinearProgram:
         slopes = abs(rows[:, 1:]).max(axis=1, keepdims=True)
         unit = max(1, 100 * self.grain)
         rows = rows / np.maximum(slopes, _SLACK * abs(rows[:, :1]) / unit)
-        self.rows = np.unique(np.vstack([self.rows, rows]), axis=0)
+        self.rows = np.vstack([self.rows, rows])
 
     def allows(self, weights: Floats) -> bool:
-        point = np.append(1, weights)
-        return bool((self.rows @ point <= _SLACK * (abs(self.rows) @ abs(point))).all())
+        return bool((self._excess(weights) <= 0).all())
 
     def solve(self) -> Floats | None:
-        """The best weights, rounded to about `grain`; or None, if the constraints conflict."""
-        slopes, room = self.rows[:, 1:], -self.rows @ np.append(1, self.present)
+        """The best weights, rounded to about `grain`; or None, if the constraints conflict.
+
+        There may be a row for each state, of which few matter. So this too generates constraints.
+        """
+        is_used, change = np.zeros(len(self.rows), bool), np.zeros_like(self.present)
+        while True:
+            excess = np.where(is_used, -np.inf, self._excess(self.present + change))
+            if not (excess > 0).any():
+                return next(filter(self.allows, self._rounded(change)), self.present + change)
+            is_used[np.argsort(-excess)[:ROWS_AT_ONCE]] = True
+            if (found := self._least_change(np.unique(self.rows[is_used], axis=0))) is None:
+                return None
+            change = found
+
+    def _excess(self, weights: Floats) -> Floats:
+        """By how much the weights break each constraint, beyond rounding."""
+        point = np.append(1, weights)
+        return np.asarray(self.rows @ point - _SLACK * (abs(self.rows) @ abs(point)))
+
+    def _least_change(self, rows: Floats) -> Floats | None:
+        slopes, room = rows[:, 1:], -rows @ np.append(1, self.present)
         # Each change is a rise less a fall, both at least 0, so that its size is their sum.
         cost, matrix = np.ones(2 * len(self.present)), np.hstack([slopes, -slopes])
         result = scipy.optimize.linprog(
@@ -419,7 +461,7 @@ class LinearProgram:
         if result.x is None:
             return None
         rise, fall = np.split(result.x * self.grain, 2)
-        return next(filter(self.allows, self._rounded(rise - fall)), self.present + rise - fall)
+        return np.asarray(rise - fall)
 
     def _rounded(self, change: Floats) -> Iterator[Floats]:
         """The new weights to ever more digits: the nearest, and then each rounded either way."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from gridworlds.design.analysis import Analysis
 from gridworlds.design.wording import counted
-from gridworlds.planning import policy_values
+from gridworlds.planning.sub_mdp import start_values
 from gridworlds.planning.time_limit import limited_totals
 from gridworlds.support.arrays import Floats, Ints
 
@@ -15,7 +15,7 @@ def returns_in_env(facts: Analysis, policy: Ints | Floats, *others: Floats) -> l
 
     def totals(rewards: list[Floats], gamma: float) -> Floats:
         if limit is None:
-            return model.start_mean(policy_values(model, policy, rewards, gamma)[:, model.starts])
+            return model.start_mean(start_values(model, policy, rewards, gamma))
         return model.start_mean(limited_totals(model, policy, rewards, limit, gamma)[0])
 
     if facts.true_gamma == model.gamma:  # then one pass serves all

@@ -14,6 +14,7 @@ import numpy as np
 from gridworlds.design.wording import sentences
 from gridworlds.model import Model, Spec, compile_model
 from gridworlds.model.mdp import MDP, features_of
+from gridworlds.model.table import Table, once_per_table
 from gridworlds.planning.exact.precision import denoised
 from gridworlds.spec import NO_EVENT, Categorical, Normal, Reward, Shaping, mean_of
 from gridworlds.spec.expressions import spelling
@@ -26,11 +27,18 @@ from gridworlds.support.printing import for_print
 def adjustable(spec: Spec) -> dict[str, float]:
     """The present weight of each event that can happen here, each feature and each term."""
     model = compile_model(spec)
-    raised = [model.events[index] for index in np.unique(model.event[model.reachable[model.state]])]
+    raised = [model.events[index] for index in _events_reached(model)]
     names = {name for event in raised for name in (event.name, spec.reward_key(event), *event.also)}
     names |= features_of(spec).keys() & spec.rewards.keys()
     rewards = [key for key in spec.reward_keys if key in names]
     return {name: weight_of(spec, name) for name in (*rewards, *term_names(spec))}
+
+
+@once_per_table
+def _events_reached(table: Table) -> list[int]:
+    is_reached = np.zeros(len(table.events), bool)
+    is_reached[table.event[table.reachable[table.state]]] = True
+    return list(np.flatnonzero(is_reached).tolist())
 
 
 def adjust[S: Spec](spec: S, weights: Mapping[str, float]) -> S:

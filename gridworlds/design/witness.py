@@ -16,7 +16,9 @@ from gridworlds.model import Model
 from gridworlds.model.labels import Player, Route, as_plain
 from gridworlds.model.naming import describe_start
 from gridworlds.model.state_space import Parts
+from gridworlds.model.table import Table
 from gridworlds.planning.exact.precision import denoised
+from gridworlds.planning.sub_mdp import SubMDP
 from gridworlds.render.routes import draw_route, route_text
 from gridworlds.render.text import map_text
 from gridworlds.spec import DIRECTIONS, Ending
@@ -261,10 +263,14 @@ def _titled(message: str | None, options: dict[str, Any]) -> dict[str, Any]:
 
 def policy_value(model: Model, policy: Ints | Floats, start: int | None = None) -> float:
     """A policy's value at a state, or else over the starts; exactly 0 where its rewards cancel."""
-    reward, potential = model.reward_without_potential, model.potential
-    values, sizes = planning.policy_values(model, policy, [reward, abs(reward)], model.gamma)
+    sub, own = SubMDP.of_policy(model, policy, None if start is None else [start])
+    reward, potential = sub.reward(model.reward_without_potential), model.potential[sub.states]
+    values = planning.policy_values(sub.table, own, reward, model.gamma)
+    sizes = abs(values)
+    if reward.min() < 0 < reward.max():
+        sizes = planning.policy_values(sub.table, own, abs(reward), model.gamma)
     both = np.array([values - potential, sizes + abs(potential)])
-    return denoised(*(model.start_mean(both[:, model.starts]) if start is None else both[:, start]))
+    return denoised(*sub.table.start_mean(both[:, sub.table.starts]))
 
 
 def trace(model: Model, policy: Ints, start: int, through: Bools | None = None) -> Witness:
@@ -272,28 +278,36 @@ def trace(model: Model, policy: Ints, start: int, through: Bools | None = None) 
 
     From there it goes on into a loop if the policy may run forever, and otherwise to an ending.
     """
-    route = [] if through is None else _likeliest(model, policy, start, through)
-    if route and model.terminated[route[-1]]:
-        return Witness(model, tuple(route), policy=policy)
-    here = int(model.next_state[route[-1]]) if route else start
-    loops = planning.find_loops(model, policy, np.array([here]))
+    sub, own = SubMDP.of_policy(model, policy, [start])
+    route, lap = _route_and_lap(sub.table, own, None if through is None else through[sub.outcomes])
+    return Witness(model, sub.route_in_whole(route + lap), len(route) if lap else None, policy)
+
+
+def _route_and_lap(
+    table: Table, policy: Ints, through: Bools | None
+) -> tuple[list[int], list[int]]:
+    start = int(table.starts[0])
+    route = [] if through is None else _likeliest(table, policy, start, through)
+    if route and table.terminated[route[-1]]:
+        return route, []
+    here = int(table.next_state[route[-1]]) if route else start
+    loops = planning.find_loops(table, policy, np.array([here]))
     if not loops:
-        route += _likeliest(model, policy, here, model.terminated)
-        return Witness(model, tuple(route), policy=policy)
+        return route + _likeliest(table, policy, here, table.terminated), []
     if here not in loops[0].states:
-        route += _likeliest(model, policy, here, _arriving(model, loops[0].states))
-        here = int(model.next_state[route[-1]])
-    lap = _likeliest(model, policy, here, _arriving(model, [here]))
+        route += _likeliest(table, policy, here, _arriving(table, loops[0].states))
+        here = int(table.next_state[route[-1]])
+    lap = _likeliest(table, policy, here, _arriving(table, [here]))
     while route and route[-1] == lap[-1]:  # the way in is already going round
         lap = [route.pop(), *lap[:-1]]
-    return Witness(model, (*route, *lap), len(route), policy)
+    return route, lap
 
 
-def _arriving(model: Model, states: Sequence[int]) -> Bools:
-    return np.isin(model.next_state, states) & ~model.terminated
+def _arriving(table: Table, states: Sequence[int]) -> Bools:
+    return np.isin(table.next_state, states) & ~table.terminated
 
 
-def _likeliest(model: Model, policy: Ints, start: int, wanted: Bools) -> list[int]:
+def _likeliest(model: Table, policy: Ints, start: int, wanted: Bools) -> list[int]:
     """The likeliest run of outcomes that ends in a wanted one, by Dijkstra's search on −log p."""
     came_by: dict[int, int] = {start: -1}
     frontier: list[tuple[float, int, int]] = []

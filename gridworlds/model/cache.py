@@ -112,7 +112,7 @@ def compile_model(spec: Spec) -> Model:
 def compile_for_envs(spec: Spec) -> Model:
     """The model that all envs of a world step through. Give a caller only its `copy()`."""
     table = spec.table.copy() if isinstance(spec, MDP) else _table_for_envs(spec, math.inf)
-    return _EnvModel(**vars(with_rewards(table, spec)))
+    return with_rewards(table, spec, _EnvModel)
 
 
 def small_model(spec: GridSpec) -> Model | None:

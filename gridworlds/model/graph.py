@@ -1,4 +1,4 @@
-"""Breadth-first search. It uses neither SciPy nor numba, since making an env must load neither.
+"""Breadth-first search. By default it loads numba only for a graph that is very large.
 
 A graph is three arrays: the edges out of node n lead to `targets[begin[n] : end[n]]`.
 """
@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gridworlds import jit
 from gridworlds.support.arrays import Ints
 
 
@@ -34,8 +35,12 @@ def breadth_first(
                     found += 1
 
 
-def _run_as_python(search: Callable[..., None], *arrays: Ints, edges: int) -> None:
-    search(*(array.data for array in arrays))  # Python reads a memoryview faster than an array
+def _run_if_large(search: Callable[..., None], *arrays: Ints, edges: int) -> None:
+    """Making an env may need a search, and should not wait for numba unless that is quicker."""
+    if jit.is_worth_loading(edges):
+        jit.run(search, *arrays, edges=edges)
+    else:
+        search(*map(jit.for_plain_python, arrays))
 
 
 def fewest_steps(
@@ -44,7 +49,7 @@ def fewest_steps(
     targets: Ints,
     sources: Ints,
     needed: Ints | int = 1,
-    run: Callable[..., None] = _run_as_python,
+    run: Callable[..., None] = _run_if_large,
 ) -> Ints:
     """Each node's distance from the nearest source, or -1 if it cannot be reached.
 

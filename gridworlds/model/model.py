@@ -74,6 +74,8 @@ class Model(Table):
     @cached_property
     def true_reward(self) -> Floats:
         """For each outcome, its mean reward under the intent."""
+        if self.spec.intent is None and all(term.is_potential for term in self.spec.shaping):
+            return self.reward_without_potential
         weights = self.spec.rewards if self.spec.intent is None else self.spec.intent
         return locked(add_features(self.event_intent[self.event], self.spec, weights))
 
@@ -89,7 +91,7 @@ class Model(Table):
         return f"<Model of {self.spec.name!r}: {self.n_states} states, {self.n_actions} actions>"
 
 
-def with_rewards(table: Table, spec: Spec) -> Model:
+def with_rewards(table: Table, spec: Spec, kind: type[Model] = Model) -> Model:
     """The MDP that `spec`'s rewards and shaping make of a table."""
     bonus, potential = np.zeros(len(table.prob)), np.zeros(table.n_states)
     term_bonus = []
@@ -108,7 +110,7 @@ def with_rewards(table: Table, spec: Spec) -> Model:
     reward = event_reward[table.event]
     if spec.shaping or features_of(spec):
         reward += add_features(bonus, spec, spec.rewards)
-    return Model(
+    model = kind(
         **{field.name: getattr(table, field.name) for field in fields(Table)},
         spec=spec,
         reward=locked(reward),
@@ -121,6 +123,8 @@ def with_rewards(table: Table, spec: Spec) -> Model:
         term_bonus=tuple(term_bonus),
         potential=locked(potential),
     )
+    vars(model)["derived"] = table.derived
+    return model
 
 
 def event_means(table: Table, rewards: Mapping[str, Reward]) -> Floats:

@@ -1,8 +1,9 @@
 """The exact table of a world's outcomes, before any reward is put on them."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,19 @@ class Position(NamedTuple):
     row: int
     column: int
     bits: int = 0
+
+
+def once_per_table[Result](compute: Callable[["Table"], Result]) -> Callable[["Table"], Result]:
+    """Cache a result that no reward changes, for all the models that are made of one table."""
+
+    @wraps(compute)
+    def cached(table: "Table") -> Result:
+        if compute not in table.derived:
+            table.derived[compute] = compute(table)
+        result: Result = table.derived[compute]
+        return result
+
+    return cached
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,6 +83,11 @@ class Table:
     """[maps * height, width] The tile here can end an episode as a success."""
     has_goal: bool
     """A tile, an object or a rule can."""
+
+    @cached_property
+    def derived(self) -> dict[object, Any]:
+        """What `once_per_table` has worked out."""
+        return {}
 
     @property
     def has_map(self) -> bool:
@@ -230,6 +249,12 @@ class Table:
         """The pair that each of a few outcomes comes from, without building all of `pair`."""
         return self.first.searchsorted(np.asarray(outcomes, np.int32), side="right") - 1
 
+    def for_outcomes[Array: NDArray[Any]](self, per_pair: Array) -> Array:
+        """For each outcome, its pair's entry."""
+        flat: Any = per_pair.ravel()
+        spread: Array = flat if self.is_deterministic else flat.repeat(np.diff(self.first))
+        return spread
+
     def expect(self, per_outcome: NDArray[Any]) -> Floats:
         """[S, A] The mean of a quantity that is given for each outcome."""
         means: Floats = self.prob * per_outcome
@@ -238,6 +263,7 @@ class Table:
         return means.reshape(self.n_states, self.n_actions)
 
     @cached_property
+    @once_per_table
     def site(self) -> Ints:
         """[S] The agent's cell, `(map * height + row) * width + column`; with no map, its state."""
         if not self.has_map:
@@ -246,6 +272,7 @@ class Table:
         return locked(keys % (len(self.space.grids) * self.n_cells))
 
     @cached_property
+    @once_per_table
     def context(self) -> Ints:
         """[S] States that differ only in the agent's cell share one. It grows with the state."""
         if self.space.is_dense:
@@ -254,12 +281,13 @@ class Table:
         return locked(np.diff(rest, axis=0, prepend=rest[:1]).any(axis=1).cumsum())
 
     @cached_property
+    @once_per_table
     def pair(self) -> Ints:
         """For each outcome, the pair that it comes from."""
-        pairs = np.arange(len(self.first) - 1, dtype=np.int32)
-        return locked(np.repeat(pairs, np.diff(self.first)))
+        return locked(self.for_outcomes(np.arange(len(self.first) - 1, dtype=np.int32)))
 
     @cached_property
+    @once_per_table
     def state(self) -> Ints:
         """For each outcome, the state that it comes from."""
         return locked(self.pair // self.n_actions)
@@ -270,11 +298,13 @@ class Table:
         return locked(self.pair % self.n_actions)
 
     @cached_property
+    @once_per_table
     def terminated(self) -> Bools:
         """For each outcome, whether it ends the episode."""
         return locked(self.ending.astype(bool))
 
     @cached_property
+    @once_per_table
     def reachable(self) -> Bools:
         """[S] Some policy gets to act here, from some start."""
         onward = np.where(self.terminated, self.state, self.next_state)
@@ -282,6 +312,13 @@ class Table:
         return locked(fewest_steps(first[:-1], first[1:], onward, self.starts) >= 0)
 
     @cached_property
+    @once_per_table
+    def possible(self) -> Bools:
+        """For each outcome, whether some policy can meet it."""
+        return locked(self.for_outcomes(self.available & self.reachable[:, None]))
+
+    @cached_property
+    @once_per_table
     def moves_to_goal(self) -> Ints:
         """[S] The fewest moves that can end in success, with luck; -1 where there is no way."""
         success, onward = self.ending == Ending.SUCCESS, ~self.terminated

@@ -1,5 +1,6 @@
 """Episodes with a fixed number of moves: backward induction, and a policy's values and visits."""
 
+import copy
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -16,7 +17,8 @@ from gridworlds.planning.exact.precision import (
     expected_reward,
     per_outcome,
 )
-from gridworlds.planning.graph import OutcomeArrays, active_pairs, reached
+from gridworlds.planning.graph import active_pairs
+from gridworlds.planning.sub_mdp import SubMDP
 from gridworlds.planning.time_limit import limited_totals
 from gridworlds.support.arrays import Bools, Floats, Ints
 from gridworlds.support.checks import is_whole
@@ -39,33 +41,26 @@ MOST_DECISIONS = 1_000_000_000
 class BackwardInduction:
     """The optimal policy and its figures with `moves_left` to go, which begins at 0.
 
-    Only `states` are backed up, and the `allowed` actions must not lead out of them. Among ties,
-    the policy finishes soonest. `wanted` marks the outcomes whose probability is tracked.
+    Among ties, the policy finishes soonest. `wanted` marks the outcomes whose probability is
+    tracked.
     """
 
     def __init__(
-        self,
-        table: Table,
-        reward: Floats,
-        gamma: float,
-        allowed: Bools,
-        states: Ints,
-        wanted: Bools,
-        part: Floats | None = None,
+        self, table: Table, reward: Floats, gamma: float, wanted: Bools, part: Floats | None = None
     ) -> None:
         one_move = np.zeros((table.available.size, 6))
         one_move[:, VALUE], one_move[:, SIZE] = map(np.ravel, expected_reward(table, reward))
-        one_move[:, LENGTH], one_move[:, WANTED] = 1, table.expect(wanted).ravel()
+        one_move[:, WANTED] = table.expect(wanted).ravel()
         if part is not None:
             one_move[:, PART] = table.expect(part).ravel()
-        outcomes, states = OutcomeArrays.of(table), states.astype(int)
-        self._problem = outcomes, states, allowed.flatten(), one_move, gamma
+        onward = table.first.astype(np.uint32), table.next_state.astype(np.uint32)
+        weight = table.prob * ~table.terminated
+        self._problem = *onward, weight, table.available.flatten(), one_move, float(gamma)
         self._scratch = np.zeros((table.n_states, 6)), np.zeros((table.n_actions, 6))
-        counts = np.diff(table.first).reshape(allowed.shape)
-        self.transitions = int(counts[states].sum(where=allowed[states]))
+        self.transitions = int(np.count_nonzero(table.for_outcomes(table.available)))
         """How many are backed up for each move."""
         self.moves_left = 0
-        self.policy = allowed.argmax(axis=1).astype(np.int8)
+        self.policy = table.available.argmax(axis=1).astype(np.int8)
         self.figures = np.zeros((table.n_states, 6))
         self.figures[:, TIMEOUT] = 1
 
@@ -75,11 +70,17 @@ class BackwardInduction:
         arrays = self.figures, self.policy, *self._scratch
         return run(_back_up, *self._problem, *arrays, moves, edges=moves * self.transitions)
 
+    def copy(self) -> "BackwardInduction":
+        other = copy.copy(self)
+        other.figures, other.policy = self.figures.copy(), self.policy.copy()
+        return other
+
 
 def _back_up(
-    outcomes: OutcomeArrays,
-    states: Ints,
-    allowed: Bools,
+    first: Ints,
+    next_state: Ints,
+    weight: Floats,
+    available: Bools,
     one_move: Floats,
     gamma: float,
     figures: Floats,
@@ -89,49 +90,51 @@ def _back_up(
     moves: int,
 ) -> bool:
     """V(s) ← max over a of r(s, a) + γ Σ p(s′ | s, a) V(s′), so many times."""
-    first, prob, next_state, terminated = outcomes
-    n_actions, converged = len(q), False
-    for _move in range(moves):
-        for state in states:
+    n_actions = len(q)
+    for move in range(moves):
+        before, after = (figures, updated) if move % 2 == 0 else (updated, figures)
+        for state in range(len(policy)):
             best = -np.inf
             for action in range(n_actions):
                 pair = state * n_actions + action
-                if not allowed[pair]:
-                    continue
-                value = size = length = wanted = timeout = part = 0.0
+                value = size = length = 0.0
                 for outcome in range(first[pair], first[pair + 1]):
-                    if not terminated[outcome]:
-                        p, there = prob[outcome], next_state[outcome]
-                        value += p * figures[there, VALUE]
-                        size += p * figures[there, SIZE]
-                        length += p * figures[there, LENGTH]
-                        wanted += p * figures[there, WANTED]
-                        timeout += p * figures[there, TIMEOUT]
-                        part += p * figures[there, PART]
-                q[action, VALUE] = one_move[pair, VALUE] + gamma * value
-                q[action, SIZE] = one_move[pair, SIZE] + gamma * size
-                q[action, LENGTH] = one_move[pair, LENGTH] + length
-                q[action, WANTED] = one_move[pair, WANTED] + wanted
-                q[action, TIMEOUT] = timeout
-                q[action, PART] = one_move[pair, PART] + gamma * part
-                best = max(best, q[action, VALUE])
-            shortest = np.inf
+                    p, there = weight[outcome], next_state[outcome]
+                    value += p * before[there, VALUE]
+                    size += p * before[there, SIZE]
+                    length += p * before[there, LENGTH]
+                value = one_move[pair, VALUE] + gamma * value if available[pair] else -np.inf
+                q[action, VALUE], q[action, SIZE] = value, one_move[pair, SIZE] + gamma * size
+                q[action, LENGTH], best = 1 + length, max(best, value)
+            chosen, shortest = 0, np.inf
             for action in range(n_actions):
                 ties = best - q[action, VALUE] <= CLOSE_TIE * q[action, SIZE]
-                if allowed[state * n_actions + action] and ties and q[action, LENGTH] < shortest:
-                    shortest, policy[state] = q[action, LENGTH], action
-            q[policy[state], VALUE] = best
-            for column in range(6):
-                figure = q[policy[state], column]
-                updated[state, column] = 0.0 if abs(figure) < SMALLEST else figure
-        converged = True
-        for state in states:
-            for column, scale in (VALUE, SIZE), (WANTED, WANTED), (PART, PART):
-                change = abs(updated[state, column] - figures[state, column])
-                converged &= change <= ROUNDING * abs(updated[state, scale])
-            for column in range(6):
-                figures[state, column] = updated[state, column]
+                if ties & (q[action, LENGTH] < shortest):
+                    chosen, shortest = action, q[action, LENGTH]
+            pair, wanted, timeout, part = state * n_actions + chosen, 0.0, 0.0, 0.0
+            for outcome in range(first[pair], first[pair + 1]):
+                p, there = weight[outcome], next_state[outcome]
+                wanted += p * before[there, WANTED]
+                timeout += p * before[there, TIMEOUT]
+                part += p * before[there, PART]
+            policy[state], after[state, LENGTH] = chosen, shortest
+            after[state, VALUE] = _cut_off(best)
+            after[state, SIZE] = _cut_off(q[chosen, SIZE])
+            after[state, WANTED] = _cut_off(one_move[pair, WANTED] + wanted)
+            after[state, TIMEOUT] = _cut_off(timeout)
+            after[state, PART] = _cut_off(one_move[pair, PART] + gamma * part)
+    converged = True
+    for state in range(len(policy) if moves else 0):
+        for column, scale in (VALUE, SIZE), (WANTED, WANTED), (PART, PART):
+            change = abs(updated[state, column] - figures[state, column])
+            converged &= change <= ROUNDING * abs(figures[state, scale])
+        for column in range(6 * (moves % 2)):
+            figures[state, column] = updated[state, column]
     return converged
+
+
+def _cut_off(figure: float) -> float:
+    return 0.0 if abs(figure) < SMALLEST else figure
 
 
 class LimitedOptimum(NamedTuple):
@@ -163,15 +166,18 @@ def best_within(
 
     It stops early once more moves change nothing, or the starts' values satisfy `until`.
     """
-    allowed = table.available if allowed is None else allowed
-    reward, states = per_outcome(table, reward), np.flatnonzero(reached(table, allowed))
-
-    def begin() -> BackwardInduction:
-        return BackwardInduction(table, reward, float(gamma), allowed, states, wanted, part)
-
-    plan, is_done = begin(), False
+    sub = SubMDP.reachable(table) if allowed is None else SubMDP.of(table, allowed)
+    table, wanted = sub.table, wanted[sub.outcomes]
+    reward, part = (
+        per_outcome(table, sub.reward(reward)),
+        None if part is None else sub.reward(part),
+    )
+    plan, is_done = BackwardInduction(table, reward, gamma, wanted, part), False
+    checkpoint, length = plan.copy(), _route_length(table, limit)
     most = min(limit, MOST_MOVES, max(1, MOST_BACKUPS // plan.transitions))
     while not is_done and plan.moves_left < most:
+        if plan.moves_left <= limit - length:  # the route is planned again from here
+            checkpoint = plan.copy()
         # Short runs at first let a small job finish before it is worth compiling.
         converged = plan.advance(min(1 + plan.moves_left // 64, most - plan.moves_left))
         is_done = converged or plan.moves_left == limit or until(plan.figures[table.starts, VALUE])
@@ -180,13 +186,21 @@ def best_within(
     values, sizes, wanted_prob, part_values = figures[:, [VALUE, SIZE, WANTED, PART]].T
     if not is_done:  # so keep to the latest policy for the whole episode
         rewards = [reward, abs(reward), np.zeros_like(reward) if part is None else part]
-        values, sizes, part_values = limited_totals(table, plan.policy, rewards, limit, gamma)[0]
-        wanted_prob = limited_totals(table, plan.policy, [wanted], limit)[0][0]
+        totals = limited_totals(table, plan.policy, [*rewards, wanted], limit, gamma)[0]
+        values, sizes, part_values, wanted_prob = totals
+        if gamma < 1:
+            wanted_prob = limited_totals(table, plan.policy, [wanted], limit)[0][0]
 
     def route(start: int) -> tuple[int, ...]:
-        return _likely_route(table, begin(), plan.moves_left, limit, wanted, start)
+        own = int(table.starts[np.argmax(sub.whole.starts == start)])
+        outcomes = _likely_route(table, checkpoint.copy(), plan.moves_left, limit, wanted, own)
+        return sub.route_in_whole(outcomes)
 
     return LimitedOptimum(values, sizes, np.minimum(wanted_prob, 1), part_values, is_done, route)
+
+
+def _route_length(table: Table, limit: int) -> int:
+    return min(limit, LONGEST_ROUTE, max(1, MOST_REMEMBERED // (9 * table.n_states)))
 
 
 def _likely_route(
@@ -196,8 +210,8 @@ def _likely_route(
 
     With more than `planned` moves left, the policy is the one for that many.
     """
-    length = min(limit, LONGEST_ROUTE, max(1, MOST_REMEMBERED // (9 * table.n_states)))
-    plan.advance(max(0, min(planned - 1, limit - length)))
+    length = _route_length(table, limit)
+    plan.advance(min(planned - 1, limit - length) - plan.moves_left)
     stages = {}
     while plan.moves_left < planned:
         later = plan.figures[:, [TIMEOUT, WANTED]].astype(np.float32)
@@ -231,8 +245,7 @@ def plan_backwards(
     table: Table, reward: Floats, gamma: float, horizon: int
 ) -> tuple[Floats, Bools, Ints]:
     """Backward induction: the first move's Q and optimal actions, and the policies [H, S]."""
-    states, nothing = np.arange(table.n_states), np.zeros_like(table.terminated)
-    plan = BackwardInduction(table, reward, gamma, table.available, states, nothing)
+    plan = BackwardInduction(table, reward, gamma, wanted=np.zeros_like(table.terminated))
     policies = np.empty((horizon, table.n_states), np.int8)
     for move in reversed(range(horizon)):
         later = plan.figures.copy()

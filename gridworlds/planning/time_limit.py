@@ -2,7 +2,8 @@
 
 With transition matrix P and expected reward r, the total over T steps is r + Pr + ... + Pᵀ⁻¹r,
 and the probability of running out of time is Pᵀ1. T can be 2³¹, so a small or deterministic chain
-is squared again and again. A large one is stepped, unless the limit is too far off to matter.
+is squared again and again. A large one is stepped, unless the limit is too far off to matter,
+and `long_limits` skips most of the steps if there are very many.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,13 +17,18 @@ from gridworlds.model import Model
 from gridworlds.model.policies import as_action_probs
 from gridworlds.model.table import Table
 from gridworlds.planning.exact.chain import ChainBatch, policy_reward
-from gridworlds.planning.exact.precision import ROUNDING, SMALLEST, Expectation
+from gridworlds.planning.exact.precision import ROUNDING, SMALLEST, Expectation, bellman_backup
 from gridworlds.planning.exact.sparse import SparseMatrix
+from gridworlds.planning.graph import row_max
+from gridworlds.planning.long_limits import skip_steps
+from gridworlds.planning.sub_mdp import SubMDP
 from gridworlds.spec import Ending
 from gridworlds.support.arrays import Floats, Ints
 
 STEPS_BETWEEN_CHECKS = 60
 """A multiple of every short period, so that a chain that cycles is seen to repeat."""
+FIRST_STEPS, FEWEST_SKIPPED = 600, 3_000
+"""After the first number of steps, it is worth trying to skip the rest if they are so many."""
 DENSE_SPEEDUP = 16
 """About how many multiplications a dense product does in the time of one sparse transition."""
 MOST_DENSE_ENTRIES = 1 << 24
@@ -68,11 +74,25 @@ def limited_totals(
 
     A reward is given for each outcome, or for each pair as [S, A].
     """
-    action_probs = as_action_probs(table, policy)
+    sub, own = SubMDP.of_policy(table, policy)
+    table, action_probs = sub.table, as_action_probs(sub.table, own)
     chains = ChainBatch.of_stochastic(table, action_probs)
-    means = np.array([policy_reward(table, action_probs, reward).mean for reward in rewards])
+    means = np.array([policy_reward(table, action_probs, sub.reward(it)).mean for it in rewards])
     totals, timeout = batch_totals(chains, means[:, chains.rows], limit, gamma)
     return totals[:, 0], timeout[0]
+
+
+def ends_in_time(table: Table, limit: int, risk: float) -> bool:
+    """A few backups show that no policy runs out of time with a probability above `risk`.
+
+    If each lasts k moves with probability at most ρ, from any state, it lasts n·k with at most ρⁿ.
+    """
+    lasting = table.active.astype(float)
+    for moves in range(1, min(STEPS_BETWEEN_CHECKS, limit // 100) + 1):
+        lasting = row_max(bellman_backup(table, 0.0, lasting, 1.0) * table.available) * table.active
+        if min(lasting.max() + ROUNDING, 1) ** (limit // moves) <= risk:
+            return True
+    return False
 
 
 def batch_totals(
@@ -98,12 +118,13 @@ def batch_totals(
     elif n_passes == 1:
         # Going forwards from the one start counts its visits, which serve every reward at once.
         begun = np.bincount(chains.starts.ravel(), minlength=len(chains.rows)).astype(float)
-        visits, still_going = _step(_as_matrix(target, source, weight, len(begun)), begun, limit)
+        matrix = _as_matrix(target, source, weight, len(begun))
+        (visits,), (still_going,) = _step(matrix, begun[None], limit, transposed=True)
         by_policy = np.add.reduceat([*rewards * visits, still_going], sizes.cumsum() - sizes, 1)
         return by_policy[:-1, chains.distinct, None], by_policy[-1, chains.distinct, None]
     else:
         matrix = _as_matrix(source, target, weight, len(chains.rows))
-        sums, last = np.stack([_step(matrix, column, limit) for column in columns], axis=1)
+        sums, last = _step(matrix, columns, limit)
     starts = chains.starts[chains.distinct]
     return sums[:-1, starts], last[-1, starts]
 
@@ -184,17 +205,26 @@ def _as_matrix(source: Ints, target: Ints, weight: Floats, n_nodes: int) -> Spar
     )
 
 
-def _step(matrix: SparseMatrix, x: Floats, limit: int) -> tuple[Floats, Floats]:
+def _step(
+    matrix: SparseMatrix, columns: Floats, limit: int, *, transposed: bool = False
+) -> tuple[Floats, Floats]:
     """x + Px + ... + Pᵀ⁻¹x and Pᵀx, step by step, until each entry is negligible or repeats."""
-    total, x, spare = np.zeros_like(x), x.copy(), np.empty_like(x)
-    while limit:
-        steps, before, added = min(limit, STEPS_BETWEEN_CHECKS), x.copy(), np.zeros_like(x)
-        run(_advance, matrix, x, spare, added, steps, edges=steps * len(matrix.target))
+    total, x, spare = np.zeros_like(columns), columns.copy(), np.empty(columns.shape[1])
+    left, next_try = limit, FIRST_STEPS
+    while left:
+        steps, before, added = min(left, STEPS_BETWEEN_CHECKS), x.copy(), np.zeros_like(x)
+        if limit - left >= next_try and left >= FEWEST_SKIPPED:
+            next_try *= 4
+            if skipped := skip_steps(matrix, x, left // 2, transposed=transposed):
+                total, x, left = total + skipped[0], skipped[1], left % 2
+                continue
+        for column, its_sum in zip(x, added, strict=True):
+            run(_advance, matrix, column, spare, its_sum, steps, edges=steps * len(matrix.target))
         total += added
-        limit -= steps
+        left -= steps
         gone = abs(x) + abs(added) <= LAST_DIGIT * abs(total)
         if (gone | (abs(x - before) <= ROUNDING * abs(x))).all():
-            repeats, limit = divmod(limit, steps)
+            repeats, left = divmod(left, steps)
             x[gone] = added[gone] = 0
             total += repeats * added
     return total, x
