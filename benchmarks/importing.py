@@ -25,9 +25,11 @@ def run():
     for style, env in envs.items():
         seconds = best_seconds(lambda env=env: gw.explore(env), 1)
         yield Row(f"explore 10,000 states, with {style}", seconds, "s")
-    yield Row(
-        "refuse an env with no end of states", best_seconds(lambda: refuse(Endless()), 1), "s"
-    )
+    for work, env in {
+        "refuse an env with no end of states": Endless(),
+        "refuse Blackjack, whose reset has too many branches": gym.make("Blackjack-v1"),
+    }.items():
+        yield Row(work, best_seconds(lambda env=env: refuse(env), 1), "s")
     taxi = gym.make("Taxi-v4")
     yield Row(
         "audit Gymnasium's Taxi, from its `P`", 1000 * best_seconds(lambda: gw.audit(taxi)), "ms"

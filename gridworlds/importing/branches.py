@@ -6,7 +6,7 @@ out among the branches that go on from there. Whether it does leave all as it wa
 """
 
 from bisect import bisect_left, insort
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -14,6 +14,7 @@ from gridworlds.importing.draws import MAX_OPTIONS, CannotFollow, Draws, DrawsAg
 
 MAX_RUNS = 3 * MAX_OPTIONS
 MAX_DRAWS = 200
+_SAMPLE = 32
 _TESTS = 20_000
 """About how many runs are spent on testing the rejected draws of one step."""
 _MANY_TRIES = 50
@@ -49,20 +50,29 @@ class _Tree[Result]:
         self._run, self._draws, self._n_runs = run, draws, 0
         self._finished: list[Branch[Result]] = []
         """In order of script, so that those with one beginning stand together."""
-        self._repeats = deque[_Repeat]()
+        self._repeats = list[_Repeat]()
 
     def follow(self) -> list[Branch[Result]]:
         self._follow_from(())
         rejected = list[_Repeat]()
         while self._repeats:
-            repeat = self._repeats.popleft()
-            undone = (turn for turn in repeat.earlier if self._undoes(repeat, turn, n_tests=8))
-            if (turn := next(undone, None)) is not None:
-                rejected.append(_Repeat(repeat.script, repeat.prob, [turn]))
-            elif len(repeat.script) < MAX_DRAWS:
-                self._follow_from((*repeat.script, 0), len(repeat.script))
-            else:
-                raise CannotFollow(f"it can make over {MAX_DRAWS} draws")
+            repeats, self._repeats, n_before = self._repeats, [], len(self._finished)
+            for n_done, repeat in enumerate(repeats, 1):
+                undone = (turn for turn in repeat.earlier if self._undoes(repeat, turn, n_tests=8))
+                if (turn := next(undone, None)) is not None:
+                    rejected.append(_Repeat(repeat.script, repeat.prob, [turn]))
+                elif len(repeat.script) < MAX_DRAWS:
+                    self._follow_from((*repeat.script, 0), len(repeat.script))
+                else:
+                    raise CannotFollow(f"it can make over {MAX_DRAWS} draws")
+                # Those at one depth are much alike, so the first of them tell the size of all.
+                n_new = len(self._finished) - n_before
+                is_sample = n_done >= _SAMPLE and n_new > MAX_OPTIONS / 16
+                if is_sample and (n_ways := n_new * len(repeats) // n_done) > MAX_OPTIONS:
+                    raise CannotFollow(
+                        f"it can go in about {round(n_ways, -3):,} ways or more; the limit is "
+                        f"{MAX_OPTIONS:,}"
+                    )
         if rejected:
             self._share_out(rejected)
         return self._finished

@@ -15,6 +15,8 @@ from gymnasium import wrappers
 from gymnasium.envs.toy_text import FrozenLakeEnv
 
 import gridworlds as gw
+from gridworlds.importing import branches
+from gridworlds.importing.draws import CannotFollow, Draws
 from tests.importing import tutorials
 from tests.importing.tutorials import (
     Board,
@@ -457,3 +459,19 @@ def test_a_policy_is_in_the_envs_own_numbers_where_they_begin_at_one():
 
     env.action_space = gym.spaces.Discrete(2, start=-1)
     assert "lambda a: a + -1, Discrete(2)" in refusal(env)
+
+
+def test_a_deal_with_too_many_branches_is_refused_from_its_first_few(monkeypatch):
+    draws, runs = Draws(), []
+
+    def deal():
+        runs.append(1)
+        return [draws.pick(7) for _ in range(4)]
+
+    monkeypatch.setattr(branches, "MAX_OPTIONS", 7**4)
+    assert len(branches.branches(deal, draws)) == 7**4
+    n_for_all = len(runs)
+    monkeypatch.setattr(branches, "MAX_OPTIONS", 7**4 - 1)
+    with pytest.raises(CannotFollow, match="about 2,000 ways"):
+        branches.branches(deal, draws)
+    assert len(runs) - n_for_all < n_for_all / 4
