@@ -289,12 +289,12 @@ def regret(agent: Agent, env: EnvLike) -> float:
 
     Under a partial view this is an upper bound, since V* is that of an agent that sees the state.
     """
-    from gridworlds.planning import evaluate_many
+    from gridworlds import planning
 
     _check_agent(agent).check_fits(env := as_env(env))
     if (env_model := env_model_of(env, time_limit_of(env))) is None:
         raise GridError(f"there is no exact regret, since {why_no_model(env)}; use evaluate")
-    return float(evaluate_many(env_model.model, agent.greedy(env_model).policy[None]).regret[0])
+    return planning.evaluate(env_model.model, agent.greedy(env_model).policy).regret
 
 
 class Trainer:
