@@ -20,6 +20,7 @@ from gridworlds.envs.single import GridEnv
 
 LAKE = gw.lake(30, seed=0)
 CLIFF_ID, LAKE_ID = "gridworlds/Cliff-v0", "benchmarks/Lake-v0"
+NO_TABLE_ID = "gridworlds/DoorKey16x16-v0"
 TOY_TEXT = {
     CLIFF_ID: partial(gym.make, "CliffWalking-v1"),
     LAKE_ID: partial(gym.make, "FrozenLake-v1", desc=[row.replace(".", "F") for row in LAKE.map]),
@@ -41,17 +42,17 @@ def single_rate(env, steps, repeats=50):
     return steps / best_seconds(walk, repeats)
 
 
+def step_all(envs, batches):
+    for actions in batches:
+        envs.step(actions)
+
+
 def vector_rate(envs, n, *, steps, repeats=30, n_actions=4):
     """Steps a second, summed over `n` envs, from runs of about `steps` steps."""
     n_batches = max(1, min(steps // n, 500))
     batches = list(np.random.default_rng(0).integers(n_actions, size=(n_batches, n)))
     envs.reset()
-
-    def walk():
-        for actions in batches:
-            envs.step(actions)
-
-    seconds = best_seconds(walk, repeats)
+    seconds = best_seconds(partial(step_all, envs, batches), repeats)
     envs.close()
     return n * len(batches) / seconds
 
@@ -128,6 +129,8 @@ def observations():
         peer = sync_rate(LAKE_ID, 256, observation=kind)
         work = f"vector `step` with `{kind}`, 256 envs, slippery 30×30"
         yield Row(work, ours, "steps/s", peer, "SyncVectorEnv")
+    ours = single_rate(gym.make(NO_TABLE_ID, observation="window"), 50_000, repeats=4)
+    yield Row("`step` with `window`, DoorKey 16×16 with no table", ours, "steps/s")
 
 
 def start_up():
@@ -145,16 +148,24 @@ def start_up():
     yield Row("Gymnasium's own, with PyYAML and one pydantic model", floor, "s", peer, "Gymnasium")
 
 
-def long_run():
-    envs, process = gym.make_vec(LAKE_ID, 1000), psutil.Process()
-    batches = list(np.random.default_rng(0).integers(4, size=(100, 1000)))
-    envs.reset(seed=0)
-    resident = []
-    for _ in range(1000):
-        for actions in batches:
-            envs.step(actions)
+def megabytes_gained(work, repeats):
+    """The most that memory grows in so many calls, after ten that have the loops compiled."""
+    process, resident = psutil.Process(), []
+    for _ in range(10 + repeats):
+        work()
         resident.append(process.memory_info().rss)
-    yield Row("memory gained over 10⁸ vector steps", (max(resident) - resident[0]) / 1e6, "MB")
+    return (max(resident[9:]) - resident[9]) / 1e6
+
+
+def long_run():
+    for env_id, how in (LAKE_ID, ""), (NO_TABLE_ID, " with no table"):
+        envs = gym.make_vec(env_id, 1000)
+        batches = np.random.default_rng(0).integers(envs.single_action_space.n, size=(100, 1000))
+        envs.reset(seed=0)
+        gained = megabytes_gained(partial(step_all, envs, batches), 1000)
+        yield Row(f"memory gained over 10⁸ vector steps{how}", gained, "MB")
+    gained = megabytes_gained(partial(single_rate, gym.make(NO_TABLE_ID), 100_000, 1), 50)
+    yield Row("memory gained over 5 million steps of one env with no table", gained, "MB")
 
 
 def use_once(world, number):

@@ -34,6 +34,10 @@ BOXES = {
     "objects": {"b": "box"},
 }
 COINS = {"map": ["S" + "." * 19, *["c" * 20] * 10, *["." * 20] * 9], "legend": {"c": "coin"}}
+CROWD = {
+    "map": ["S" + "." * 39, *["..w." * 10, *["." * 40] * 2] * 10],
+    "objects": {"w": "wanderer"},
+}
 
 
 def in_a_fresh_process(fields, **variables):
@@ -118,6 +122,8 @@ def run():
             yield Row(f"peak memory of the process that builds {name}", peak, "MB")
         seconds, _ = in_a_fresh_process(COINS, NUMBA_CACHE_DIR=empty)
     yield Row("refuse a table for 200 coins in a 20×20 room", seconds, "s")
+    seconds, _ = in_a_fresh_process(CROWD)
+    yield Row("refuse a table for 100 wanderers in a 31×40 room", seconds, "s")
     yield beside_storm()
     yield from map(beside_frozen_lake, [8, 300])
     rows = ["S" + "c" * 13 + "." * 10 + "G", *["." * 25] * 24]
