@@ -406,21 +406,25 @@ def sweep(
     high: float | None = None,
     *,
     max_breakpoints: int | None = None,
+    effort: float = 1.0,
     reward: AnyReward | None = None,
     intent: AnyReward | None = None,
     intent_gamma: float | None = None,
     tolerance: float = 0.0,
 ) -> Sweep:
-    """Where the optimal actions change, as one number of a world is varied.
+    """Where the audit passes and the optimal actions change, as one number of a world is varied.
 
     That is a reward, a shaping scale, `gamma`, or a probability such as `slip` or `rules.0.chance`.
-    It goes from `low` to `high`; by default, all the way. It is refused after `max_breakpoints`
-    changes; the default allows a few seconds' work. The other options are those of `audit`.
+    It goes from `low` to `high`; by default, all the way. The list of breakpoints stops at
+    `max_breakpoints`. The defaults allow a few seconds' work, and `effort` multiplies that. The
+    other options are those of `audit`.
     """
     from gridworlds import design
 
     spec = with_reward(world, reward, intent=intent, intent_gamma=intent_gamma)
-    return design.sweep(spec, name, low, high, max_breakpoints=max_breakpoints, tolerance=tolerance)
+    return design.sweep(
+        spec, name, low, high, max_breakpoints=max_breakpoints, effort=effort, tolerance=tolerance
+    )
 
 
 def repair(

@@ -37,6 +37,7 @@ IntentGammaOption = Annotated[
     float | None, typer.Option(help="The intent's discount, in place of the world's own.")
 ]
 ToleranceOption = Annotated[float, typer.Option(help="Accept a regret this small.")]
+EffortOption = Annotated[float, typer.Option(help="Multiply the work that it may do.")]
 RewardOption = Annotated[
     str | None,
     typer.Option(
@@ -107,7 +108,8 @@ def sweep(
     high: Annotated[
         float | None, typer.Option("--to", help="By default inf for a weight, or else 1.")
     ] = None,
-    max_breakpoints: Annotated[int | None, typer.Option(help="Give up past this many.")] = None,
+    max_breakpoints: Annotated[int | None, typer.Option(help="List no more than this.")] = None,
+    effort: EffortOption = 1.0,
     overrides: SetOption = None,
     reward: RewardOption = None,
     intent: IntentOption = None,
@@ -120,7 +122,9 @@ def sweep(
     """Find where the optimal policy and the audit's verdict change, as one number is varied."""
     check_outputs(plot, worlds=[world], force=force)
     spec = _open(world, overrides, reward, intent, intent_gamma)
-    result = gw.sweep(spec, name, low, high, max_breakpoints=max_breakpoints, tolerance=tolerance)
+    result = gw.sweep(
+        spec, name, low, high, max_breakpoints=max_breakpoints, effort=effort, tolerance=tolerance
+    )
     _show(result, plot, force, as_json)
 
 
@@ -200,7 +204,7 @@ def goodhart(
 def counterexample(
     world: WorldArgument,
     max_cells: Annotated[int | None, typer.Option(help="Try no larger map than this.")] = None,
-    effort: Annotated[float, typer.Option(help="Multiply the work that it may do.")] = 1.0,
+    effort: EffortOption = 1.0,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the world found.")
     ] = None,

@@ -1,7 +1,8 @@
 """Reward design: prove that a reward works, show how it fails, and repair it.
 
 `analysis` decides what is true of an MDP's optimal policies, `findings` puts that into words, and
-`audits` reports it. `sweeps` rests on `breakpoints`, and both it and `repairs` on `advantages`.
+`audits` reports it. `sweeps` lists `breakpoints` and their `cuts` or, where there are too many,
+finds the `passing` ranges with `proofs`. Both it and `repairs` rest on `advantages`.
 """
 
 from gridworlds.design.audits import Report, audit

@@ -1,53 +1,46 @@
-"""A sweep: for which values of a reward weight, γ or a probability does the audit pass?"""
+"""A sweep: for which values of a reward weight, γ or a probability does the audit pass?
+
+A small world has few breakpoints, so the sweep lists them all and audits each range between them.
+A large one has thousands. There `passing` finds the verdicts first, and the list stops at a cap.
+"""
 
 import dataclasses
-import functools
 import itertools
 import math
 import textwrap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import scipy  # which loads `scipy.optimize` only when it is first used
 
-from gridworlds.design.analysis import Analysis, faults
+from gridworlds.design.analysis import faults
 from gridworlds.design.audits import Report, audit
-from gridworlds.design.breakpoints import (
-    Interval,
-    SampledSweep,
-    TimeLimitSweep,
-    changes,
-    clamped,
-    find_intervals,
-    inside,
-    is_weight,
-    is_wide,
-)
-from gridworlds.design.noise import find_noise, noises, with_noise
-from gridworlds.design.weights import adjust, spell_name, term_names, with_intent, with_true_reward
+from gridworlds.design.breakpoints import Cover, Interval, cover_of
+from gridworlds.design.cuts import pieces
+from gridworlds.design.parameter import Parameter, with_value
+from gridworlds.design.passing import Search, Verdict, joined, search
+from gridworlds.design.weights import with_intent, with_true_reward
 from gridworlds.design.wording import caption, counted, distinct, number, span, wrapped
 from gridworlds.model import Model, Spec, compile_model
-from gridworlds.model.mdp import grid_spec_of
 from gridworlds.model.naming import describe_state
 from gridworlds.render.routes import draw_route
 from gridworlds.render.text import map_text
-from gridworlds.spec import GridSpec
-from gridworlds.spec.expressions import spelling
-from gridworlds.spec.limits import MAX_MAGNITUDE
 from gridworlds.support.arrays import Bools, Ints, locked
 from gridworlds.support.checks import as_number, as_whole
-from gridworlds.support.errors import GridError, listed, printable
+from gridworlds.support.errors import listed, printable
 from gridworlds.support.notebook import Drawable
 from gridworlds.support.printing import for_print
+from gridworlds.support.progress import stage
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 WORK = 4_000_000
-"""By default, a sweep gives up once its breakpoints times the world's outcomes pass this."""
+"""Divided by a world's outcomes, it is how many solves take a few seconds."""
+FEW = 100
+"""With stochastic moves and more breakpoints than this, to audit every range takes too long."""
 MOST_DRAWN = 12
 
 
@@ -96,96 +89,175 @@ class Range:
 
     @for_print
     def __repr__(self) -> str:
-        return f"{span(self.low, self.high)}: {self.verdict}"
+        return _row(self.low, self.high, self.kinds)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Sweep(Drawable):
     """How the optimal policy and the audit's verdict change with one number of a world."""
 
-    spec: Spec
-    name: str
-    intervals: tuple[Interval, ...]
-    max_breakpoints: int
-    tolerance: float = 0.0
+    def __init__(self, parameter: Parameter, max_breakpoints: int | None, effort: float) -> None:
+        self.spec, self.name, self.tolerance = parameter.spec, parameter.name, parameter.tolerance
+        self.low, self.high = parameter.low, parameter.high
+        self._parameter, self._cover = parameter, cover_of(parameter)
+        model = compile_model(self.spec)
 
-    @property
-    def low(self) -> float:
-        return self.intervals[0].low
+        def allowed(solves_each: int, least: int, most: int) -> int:
+            return math.ceil(effort * np.clip(WORK // (solves_each * len(model.prob)), least, most))
 
-    @property
-    def high(self) -> float:
-        return self.intervals[-1].high
+        if max_breakpoints is None:
+            solves_each = 1 if parameter.is_weight else 8 if parameter.is_noise else 4
+            max_breakpoints = allowed(solves_each, 5, 1000)
+        self.max_breakpoints = most = max_breakpoints
 
-    @property
-    def breakpoints(self) -> list[float]:
-        """Where the set of optimal actions changes, in any state that some policy can reach."""
-        return [interval.low for interval in self.intervals[1:]]
+        self._search: Search | None = None
+        """Where the audit passes, unless that comes from a complete list."""
+        has_many = parameter.is_weight and not model.is_deterministic
+        if not self._lists_all(min(FEW, most) if has_many else most):
+            self._search = search(self._cover, allowed(3, 12, 80), allowed(2, 20, 300))
+            if not self._search.is_settled and self._lists_all(most):
+                self._search = None
 
-    @property
-    def policies(self) -> list[Ints]:
-        """A policy for the values before, between and after the breakpoints."""
-        return [locked(interval.policy) for interval in self.intervals]
-
-    @cached_property
-    def ranges(self) -> tuple[Range, ...]:
-        """The sweep, cut at each breakpoint and wherever else the verdict changes."""
-        if self._is_noise:
-            cuts = self._verdict_cuts()
-        else:
-            cuts = self._intent_breakpoints()
-            cuts = sorted([*cuts, *self._tolerance_cuts(cuts), *self._waiting_cuts()])
-        return tuple(each for interval in self.intervals for each in self._audited(interval, cuts))
-
-    @cached_property
-    def edges(self) -> tuple[Edge, ...]:
-        """Where each of the `ranges` meets the next."""
-        inexact = [
-            left.high
-            for left, right in itertools.pairwise(self.intervals)
-            if self._sampled and not self._sampled.is_exact(left, right)
-        ]
-        return tuple(Edge(each.low, each.low not in inexact) for each in self.ranges[1:])
-
-    @property
-    def resolution(self) -> float:
-        """A range that is narrower than this may have been missed. For a weight, it is 0."""
-        if self._sampled is None:
-            return 0.0
-        tried = np.clip([self.low, *self._sampled.grid, self.high], self.low, self.high)
-        return float(np.diff(tried).max())
-
-    @property
-    def accuracy(self) -> str:
-        """Which edges are exact, and what sampling may have missed; nothing, for a weight."""
-        if self._sampled is None:
-            return ""
-        inexact = distinct([edge.value for edge in self.edges if not edge.is_exact], 3)
-        exact = "Every edge is exact to 1e-9. " * bool(self.edges)
-        if inexact:
-            exact = (
-                f"Near {listed(inexact)}, actions differ by too little to place an edge exactly. "
-                + "The other edges are exact to 1e-9. " * (len(inexact) < len(self.edges))
-            )
-        return (
-            f"{exact}The values were sampled, so a range that is narrower than "
-            f"{number(self.resolution)} may have been missed."
-        )
+    # Where does the audit pass?
 
     @property
     def passing(self) -> list[tuple[float, float]]:
         """The open spans in which the audit passes. At their ends, a faulty policy may tie."""
-        runs = (list(run) for ok, run in itertools.groupby(self.ranges, lambda r: r.ok) if ok)
-        return [(run[0].low, run[-1].high) for run in runs]
+        if self._search:
+            return [(each.low, each.high) for each in self._search.verdicts if not each.faults]
+        return joined((each.low, each.high, each.ok) for each in self.ranges)
+
+    @property
+    def unproved(self) -> list[tuple[float, float]]:
+        """The spans in which values were only sampled, so that a narrow range may be missing."""
+        if self._search:
+            return self._search.unproved
+        return [] if self._parameter.is_weight else [(self.low, self.high)]
+
+    @property
+    def resolution(self) -> float:
+        """A range that is narrower than this may have been missed. It is 0 if none can be."""
+        tried = self._tried
+        gaps = (np.diff(np.clip([low, *tried, high], low, high)) for low, high in self.unproved)
+        return float(max(map(np.max, gaps), default=0))
+
+    @property
+    def _tried(self) -> list[float]:
+        return (
+            [it.value for it in self._search.samples] if self._search else [*self._parameter.grid]
+        )
+
+    @cached_property
+    def ranges(self) -> tuple[Range, ...]:
+        """The sweep, cut at each breakpoint and wherever else the verdict changes.
+
+        If the list of breakpoints stopped, it is cut only where the audit starts or stops passing.
+        """
+        if not self._lists_all(self.max_breakpoints):
+            return self._outline
+        cuts = [each.low for each in self._intent.intervals()[1:]] if self._intent else []
+        ranges: list[Range] = []
+        with stage("Auditing", "ranges") as progress:
+            for n, parts in enumerate(pieces(self._parameter, self.intervals, cuts)):
+                progress(n, len(self.intervals))
+                for _, run in itertools.groupby(map(self._audited, parts), lambda it: it.kinds):
+                    alike = list(run)
+                    ranges.append(dataclasses.replace(alike[0], high=alike[-1].high))
+        return tuple(ranges)
+
+    @cached_property
+    def edges(self) -> tuple[Edge, ...]:
+        """Where each of the `ranges` meets the next."""
+        if self._search and not self._lists_all(self.max_breakpoints):
+            return tuple(Edge(value, not error) for value, error in self._search.edges.items())
+        pairs = itertools.pairwise(self.intervals)
+        inexact = [left.high for left, right in pairs if not self._cover.is_exact(left, right)]
+        return tuple(Edge(each.low, each.low not in inexact) for each in self.ranges[1:])
+
+    @cached_property
+    def _outline(self) -> tuple[Range, ...]:
+        """The ranges that a picture chooses from. After a search, there is one for each verdict."""
+        return tuple(map(self._summarised, self._search.verdicts)) if self._search else self.ranges
+
+    # Where do the optimal actions change?
+
+    @cached_property
+    def is_complete(self) -> bool:
+        """`breakpoints` holds them all. If not, the list stopped at `max_breakpoints`."""
+        return self._cover.complete(self.max_breakpoints)
+
+    @cached_property
+    def intervals(self) -> list[Interval]:
+        """Values with the same optimal actions. If the list stopped, there are gaps between."""
+        self._cover.complete(self.max_breakpoints)
+        return self._cover.intervals()
+
+    @property
+    def breakpoints(self) -> list[float]:
+        """Where the set of optimal actions changes, in any state that some policy can reach."""
+        return list(self._policy_at)
+
+    @property
+    def policies(self) -> list[Ints]:
+        """A policy for the values before, between and after the breakpoints.
+
+        If the list stopped, each is known to be optimal only where its values begin.
+        """
+        return [locked(each) for each in (self.intervals[0].policy, *self._policy_at.values())]
+
+    @cached_property
+    def _policy_at(self) -> dict[float, Ints]:
+        """Each breakpoint that is listed. Of too many, those kept are spread over the sweep."""
+        ends = {end: each.policy for each in self.intervals for end in (each.low, each.high)}
+        found = [(end, policy) for end, policy in ends.items() if self.low < end < self.high]
+        return dict(found[n] for n in _spread(len(found), self.max_breakpoints))
+
+    # In words and pictures.
 
     @property
     def summary(self) -> str:
-        count = counted(len(self.breakpoints), "breakpoint")
         spans = [f"between {span(*ends).replace(' to ', ' and ')}" for ends in self.passing]
         verdict = f"passes strictly {listed(spans)}" if spans else "fails throughout"
+        sweep = f"`{self.name}` goes from {span(self.low, self.high)}"
+        if self._search is None:
+            count = counted(len(self.breakpoints), "breakpoint")
+            return f"{self.spec.name} has {count} as {sweep}. The audit {verdict}."
+        caveat = ", as far as was checked" * bool(self.unproved)
+        return f"As {sweep} in {self.spec.name}, the audit {verdict}{caveat}."
+
+    @property
+    def accuracy(self) -> str:
+        """Which edges are exact, and what sampling may have missed; nothing, if all is proved."""
+        if not self.unproved:
+            return ""
+        if self._search and self._parameter.is_weight:
+            what = (
+                "Whether it pays to wait out the clock"
+                if self._search.is_settled
+                else "The verdict"
+            )
+            spans = listed(f"from {span(*ends, 3)}" for ends in self.unproved)
+            count = sum(low <= it <= high for it in self._tried for low, high in self.unproved)
+            return (
+                f"{self._exactness()}{what} is not proved {spans}. It was checked there at "
+                f"{counted(count, 'value')}, and a range between two of them may have been missed."
+            )
         return (
-            f"{self.spec.name} has {count} as `{self.name}` goes from "
-            f"{span(self.low, self.high)}. The audit {verdict}."
+            f"{self._exactness()}The values were sampled, so a range that is narrower than "
+            f"{number(self.resolution)} may have been missed."
+        )
+
+    def _exactness(self) -> str:
+        if self._search:
+            error = max(self._search.edges.values(), default=0)
+            return f"An edge may be off by {number(error, 2)}; raise effort to narrow it. " * (
+                error > 0
+            )
+        inexact = distinct([edge.value for edge in self.edges if not edge.is_exact], 3)
+        if not inexact:
+            return "Every edge is exact to 1e-9. " * bool(self.edges)
+        return (
+            f"Near {listed(inexact)}, actions differ by too little to place an edge exactly. "
+            + "The other edges are exact to 1e-9. " * (len(inexact) < len(self.edges))
         )
 
     def plot(self, **options: Any) -> "Figure":
@@ -195,21 +267,24 @@ class Sweep(Drawable):
         if not self._model.has_map:
             return draw_route("\n".join(map(str, self._shown())), caption(self.summary))
         shown = self._shown()
-        some = f" ({len(shown)} of {len(self.ranges)} ranges)" * (len(shown) < len(self.ranges))
+        some = f" ({len(shown)} of {len(self._outline)} ranges)" * (len(shown) < len(self._outline))
         options = {"title": f"{self.spec.name}: optimal actions by {self.name}{some}", **options}
+
+        def at(each: Range) -> str:
+            return f"\n(drawn at {each.value:.3g})" if self._search else ""
+
         return draw_strip(
             self._model,
             [each.arrows for each in shown],
-            [f"{span(each.low, each.high, 4)}\n{each.verdict}" for each in shown],
+            [f"{span(each.low, each.high, 4)}\n{each.verdict}{at(each)}" for each in shown],
             ok=[each.ok for each in shown],
             **options,
         )
 
     def _shown(self) -> list[Range]:
-        ranges = self.ranges
+        ranges = self._outline
         turns = [n for n in range(1, len(ranges)) if ranges[n].kinds != ranges[n - 1].kinds]
-        spread = np.linspace(0, len(ranges) - 1, MOST_DRAWN).round().astype(int).tolist()
-        wanted = dict.fromkeys([0, len(ranges) - 1, *turns, *spread])
+        wanted = dict.fromkeys([0, len(ranges) - 1, *turns, *_spread(len(ranges), MOST_DRAWN)])
         return [ranges[n] for n in sorted(itertools.islice(wanted, MOST_DRAWN))]
 
     def to_dict(self) -> dict[str, Any]:
@@ -218,13 +293,18 @@ class Sweep(Drawable):
             {field: getattr(each, field) for field in fields} | {"policy": each.policy.tolist()}
             for each in self.ranges
         ]
-        cuts = {"breakpoints": self.breakpoints, "passing": self.passing}
+        cuts: dict[str, Any] = {"passing": self.passing, "unproved": self.unproved}
+        cuts |= {"breakpoints": self.breakpoints, "is_complete": self.is_complete}
         accuracy = {"edges": [it._asdict() for it in self.edges], "resolution": self.resolution}
         return {"name": self.name, **cuts, **accuracy, "ranges": ranges}
 
     @for_print
     def __repr__(self) -> str:
-        model, parts = self._model, [wrapped(f"{self.summary} {self.accuracy}")]
+        parts = [wrapped(f"{self.summary} {self.accuracy}")]
+        if self._search:
+            rows = (_row(each.low, each.high, each.faults) for each in self._search.verdicts)
+            return printable("\n".join([*parts, "", *rows, "", wrapped(self._list())]))
+        model = self._model
         if len(self.ranges) > MOST_DRAWN or not model.has_map:
             return printable("\n".join([*parts, "", *map(str, self.ranges)]))
         maps: list[str] = [map_text(model, policy=each.arrows) for each in self.ranges]
@@ -234,107 +314,43 @@ class Sweep(Drawable):
             parts.append(f"{each}\n{textwrap.indent(text, '    ')}")
         return printable("\n\n".join(parts))
 
-    @cached_property
-    def _sampled(self) -> SampledSweep | None:
-        if is_weight(self.spec, self.name):
-            return None
-        return SampledSweep(self.spec, self.name, self.low, self.high)
-
-    @property
-    def _is_noise(self) -> bool:
-        return self._sampled is not None and self.name != "gamma"
+    def _list(self) -> str:
+        count, values = counted(len(self.breakpoints), "breakpoint"), distinct(self.breakpoints)
+        if self.is_complete:
+            return f"The breakpoints are: {', '.join(values) or 'none'}."
+        return (
+            f"The list stopped at {count}, and there are more. To see them, sweep a shorter range "
+            f"or raise max_breakpoints. {f'Those listed are: {", ".join(values)}.' * bool(values)}"
+        )
 
     @property
     def _model(self) -> Model:
         """The policies are for these states. At a probability of 0 or 1, there may be fewer."""
-        return compile_model(self.ranges[0].spec if self._is_noise else self.spec)
+        return compile_model(self._outline[0].spec if self._parameter.is_noise else self.spec)
 
-    # Where does the verdict change, though the policy does not?
+    @cached_property
+    def _intent(self) -> Cover | None:
+        """The intervals of the true reward, if its optimum moves."""
+        if self._parameter.is_noise or not self._parameter.moves_intent:
+            return None
+        return cover_of(dataclasses.replace(self._parameter, spec=with_true_reward(self.spec)))
 
-    def _facts(self, value: float) -> Analysis:
-        if self._sampled and self._is_noise:
-            return Analysis(self._sampled.model_at(value), self.tolerance)
-        return Analysis(compile_model(with_value(self.spec, self.name, value)), self.tolerance)
+    def _lists_all(self, most: int) -> bool:
+        """Neither the proxy reward nor the true one has more than `most` breakpoints."""
+        return all(each.complete(most) for each in (self._cover, self._intent) if each)
 
-    def _verdict_cuts(self) -> list[float]:
-        """A probability can change any finding, so the audit itself is sampled."""
-        grids = (self._samples(each.low, each.high, each.scale) for each in self.intervals)
-        return [cut for grid in grids for cut in changes(lambda at: self._facts(at).kinds, grid)]
+    def _audited(self, piece: Interval) -> Range:
+        return self._range(piece, piece.value, self._parameter.facts_at(piece.value).kinds)
 
-    @property
-    def _intent_moves(self) -> bool:
-        """The true reward changes with what is swept, and is not just the proxy reward."""
-        spec = self.spec
-        is_unsafe = not all(term.is_potential for term in spec.shaping)
-        if self.name == "gamma":
-            return spec.intent_gamma is None and (spec.intent is not None or is_unsafe)
-        is_own = spec.intent is None and self.name not in term_names(spec)
-        return is_own and (is_unsafe or spec.intent_gamma is not None)
+    def _summarised(self, verdict: Verdict) -> Range:
+        sample = verdict.samples[len(verdict.samples) // 2]
+        whole = sample.interval._replace(low=verdict.low, high=verdict.high)
+        return self._range(whole, sample.value, verdict.faults)
 
-    def _intent_breakpoints(self) -> list[float]:
-        """Where the optimum of the true reward changes."""
-        if not self._intent_moves:
-            return []
-        true = with_true_reward(self.spec)
-        intervals = find_intervals(true, self.name, self.low, self.high, self.max_breakpoints)
-        return [interval.low for interval in intervals[1:]]
-
-    def _tolerance_cuts(self, intent_breakpoints: list[float]) -> Iterator[float]:
-        """Where the regret crosses the tolerance."""
-        if not (self.tolerance and self._intent_moves):
-            return
-        regret = functools.cache(lambda value: self._facts(value).regret)
-        for interval in self.intervals:
-            for low, high in _pieces(interval, intent_breakpoints):
-                points = self._samples(low, high, interval.scale)
-                if self.name != "gamma" and all(regret(at) > self.tolerance for at in points):
-                    points.append(_lowest(regret, points[0], points[-1], interval.scale))
-                yield from changes(lambda value: regret(value) > self.tolerance, sorted(points))
-
-    def _waiting_cuts(self) -> list[float]:
-        """Where it may start or stop paying to wait out the clock."""
-        spec, limit = self.spec, self.spec.max_episode_steps
-        if limit is None or not compile_model(spec).has_goal:
-            return []
-
-        def is_felt(gamma: float) -> bool:  # a strong discount hides the limit
-            return bool(gamma**limit > 1e-100)
-
-        def waits(gamma: float) -> bool:
-            return is_felt(gamma) and "waits_out_the_clock" in self._facts(gamma).kinds
-
-        if self.name == "gamma":
-            grids = (self._samples(each.low, each.high, each.scale) for each in self.intervals)
-            return [cut for grid in grids for cut in changes(waits, grid)]
-        return TimeLimitSweep(spec, self.name, self.intervals).cuts() if is_felt(spec.gamma) else []
-
-    def _samples(self, low: float, high: float, scale: float) -> list[float]:
-        """In order: values just clear of the ties at each end, and those to try between them."""
-        middle = inside(low, high, scale)
-        far = clamped(1e7 * (scale + abs(middle)))
-
-        def near(end: float) -> float:
-            if math.isinf(end):
-                return math.copysign(far, end)
-            share = min(1e-5 * max(1, abs(end / (middle - end))), 0.5)
-            return end + share * (middle - end)
-
-        first, last = near(low), near(high)
-        between = self._sampled.grid.tolist() if self._sampled else [middle]
-        return [first, *(value for value in between if first < value < last), last]
-
-    def _audited(self, interval: Interval, cuts: list[float]) -> list[Range]:
-        ranges: list[Range] = []
-        for low, high in _pieces(interval, cuts):
-            value = inside(low, high, interval.scale)
-            facts = self._facts(value)
-            if ranges and ranges[-1].kinds == facts.kinds:
-                ranges[-1] = dataclasses.replace(ranges[-1], high=high)
-            else:
-                arrows = locked(interval.policy), locked(interval.optimal_actions)
-                spec = with_value(self.spec, self.name, value)
-                ranges.append(Range(low, high, value, spec, *arrows, facts.kinds, self.tolerance))
-        return ranges
+    def _range(self, piece: Interval, value: float, kinds: tuple[str, ...]) -> Range:
+        spec = with_value(self.spec, self.name, value)
+        arrows = locked(piece.policy), locked(piece.optimal_actions)
+        return Range(piece.low, piece.high, value, spec, *arrows, kinds, self.tolerance)
 
 
 def sweep(
@@ -344,50 +360,28 @@ def sweep(
     high: float | None = None,
     *,
     max_breakpoints: int | None = None,
+    effort: float = 1.0,
     intent: Mapping[str, Any] | None = None,
     intent_gamma: float | None = None,
     tolerance: float = 0.0,
 ) -> Sweep:
     """Vary a reward, a term's scale, `gamma` or a probability, by default all the way.
 
-    Each breakpoint costs a solve, so the sweep is refused once it has found `max_breakpoints`.
-    The default allows a few seconds' work. The other options are the audit's.
+    Each breakpoint costs a solve, so the list of them stops at `max_breakpoints`. The default
+    allows a few seconds' work, and `effort` multiplies that. The other options are the audit's.
     """
-    spec = with_intent(spec, intent, intent_gamma)
-    tolerance = as_number("tolerance", tolerance, least=0)
-    name, least, greatest, effort = _parameter(spec, name)
-    low, high = _end(low, least), _end(high, greatest)
-    if not low < high:
-        raise GridError(f"a sweep goes upwards, and cannot go from {span(low, high)}")
-    if low < least or high > greatest:
-        raise GridError(
-            f"{name} can be swept from {span(least, greatest)}, not from {low:.15g} to {high:.15g}"
-        )
-    if max_breakpoints is None:
-        cost = len(compile_model(spec).prob) * effort
-        max_breakpoints = int(np.clip(WORK // cost, 5, 1000))
-    most = as_whole("max_breakpoints", max_breakpoints)
-    return Sweep(spec, name, tuple(find_intervals(spec, name, low, high, most)), most, tolerance)
+    parameter = Parameter.named(with_intent(spec, intent, intent_gamma), name, low, high, tolerance)
+    most = None if max_breakpoints is None else as_whole("max_breakpoints", max_breakpoints)
+    return Sweep(parameter, most, as_number("effort", effort, least=0.01, most=100))
 
 
-def with_value[S: Spec](spec: S, name: str, value: float) -> S:
-    """`spec` with `value` for a number, by the full name that a sweep of it has."""
-    if name == "gamma" or is_weight(spec, name):
-        return adjust(spec, {name: value})
-    return cast(S, with_noise(grid_spec_of(spec), name, value))
+def _row(low: float, high: float, kinds: tuple[str, ...]) -> str:
+    return f"{span(low, high)}: {', '.join(faults(kinds)) or 'passes'}"
 
 
-def _parameter(spec: Spec, name: Any) -> tuple[str, float, float, int]:
-    """A number's full name, its least and greatest values, and the solves for each breakpoint."""
-    weights = [*spec.reward_keys, *term_names(spec)]
-    is_taken = not isinstance(name, str) or spelling(name, weights) in weights
-    if isinstance(spec, GridSpec) and not is_taken and (noise := find_noise(spec, name)):
-        if not noise.most:
-            raise GridError(f"{noise.name} can only be 0, since the rest of its slip adds up to 1")
-        return noise.name, 0.0, noise.most, 8
-    others = noises(spec) if isinstance(spec, GridSpec) else {}
-    name = spell_name(spec, name, "gamma", *(it for it, n in others.items() if n.is_given))
-    return (name, 0.0, 1.0, 4) if name == "gamma" else (name, -math.inf, math.inf, 1)
+def _spread(count: int, most: int) -> list[int]:
+    """At most so many of `range(count)`, evenly spaced."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
 
 
 def _hidden_change(model: Model, before: Range, after: Range) -> str:
@@ -397,29 +391,3 @@ def _hidden_change(model: Model, before: Range, after: Range) -> str:
         return ""
     example = describe_state(model, int(differs.argmax()))
     return f"\nThe policy changes in states that are not shown, such as {example}."
-
-
-def _end(given: object, default: float) -> float:
-    if given is None:
-        return default
-    if isinstance(given, float) and math.isinf(given):
-        return float(given)
-    return as_number("each end of a sweep", given, least=-MAX_MAGNITUDE, most=MAX_MAGNITUDE)
-
-
-def _pieces(interval: Interval, cuts: list[float]) -> Iterator[tuple[float, float]]:
-    """The ends of each piece that the sorted `cuts` make of an interval."""
-    low = interval.low
-    for cut in cuts:
-        if is_wide(clamped(low), cut) and is_wide(cut, clamped(interval.high)):
-            yield low, cut
-            low = cut
-    yield low, interval.high
-
-
-def _lowest(convex: Callable[[float], float], low: float, high: float, scale: float) -> float:
-    """Where a convex function is least. The search is on a log scale, as the ends may be far."""
-    ends = math.asinh(low / scale), math.asinh(high / scale)
-    with np.errstate(invalid="ignore"):  # the function may be infinite
-        found = scipy.optimize.minimize_scalar(lambda x: convex(scale * math.sinh(x)), bounds=ends)
-    return scale * math.sinh(found.x)

@@ -11,13 +11,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-
 import gridworlds as gw
 from gridworlds import design
-from gridworlds.design.breakpoints import changes
 from gridworlds.design.noise import noises
-from gridworlds.design.sweeps import with_value
+from gridworlds.design.parameter import with_value
 from gridworlds.design.wording import distinct
 from gridworlds.planning import Solution, UnboundedError
 from gridworlds.spec import mean_of
@@ -27,8 +24,6 @@ from gridworlds.spec.limits import MAX_MAGNITUDE
 _NARROWEST = 1e-6
 MAX_BREAKPOINTS = 40
 """More would overlap on the screen."""
-_SAMPLES, _FINEST = 17, 1e-6
-"""With more, the audit is run at so many values, and a change narrowed to this share of them."""
 
 
 class WorldSummary:
@@ -139,7 +134,7 @@ class SweepSummary(NamedTuple):
 
     def __str__(self) -> str:
         values = [*itertools.chain(*self.passing), *(self.breakpoints or ())]
-        spelt = distinct(values, 3 if self.breakpoints is None else 6)
+        spelt = distinct(values)
         words = {value: it.replace("-", "−") for value, it in zip(values, spelt, strict=True)}
         spans = " and ".join(f"from {words[low]} to {words[high]}" for low, high in self.passing)
         verdict = f"{spans}, ends excluded" if spans else "nowhere"
@@ -152,31 +147,9 @@ class SweepSummary(NamedTuple):
 
 @functools.lru_cache(maxsize=64)  # an undo, a reload or a new tab asks for the same again
 def summarise_sweep(spec: gw.GridSpec, parameter: Parameter) -> SweepSummary:
-    """From a sweep; or, where that finds too many breakpoints, from the audit at some values."""
     low, high = parameter.span.low, min(parameter.span.high, parameter.cap)
     if high <= low:
         raise gw.GridError(f"the other probabilities leave {parameter.label} at most {high:g}")
-    try:
-        sweep = gw.sweep(spec, parameter.name, low, high, max_breakpoints=MAX_BREAKPOINTS)
-    except gw.GridError:
-        return _sample(spec, parameter, Span(low, high))
-    return SweepSummary(sweep.breakpoints, sweep.passing, sweep.accuracy)
-
-
-def _sample(spec: gw.GridSpec, parameter: Parameter, span: Span) -> SweepSummary:
-    """The present value is among those tried, so that the bar agrees with the verdict."""
-
-    def passes(value: float) -> bool:
-        return gw.audit(parameter.set_in(spec, value)).ok
-
-    low, high = span
-    tried = np.union1d(np.linspace(low, high, _SAMPLES), np.clip(parameter.value, low, high))
-    finest = (high - low) * _FINEST
-    decimals = -math.ceil(math.log10(finest))  # those that are known
-    cuts = [round(it, decimals) for it in changes(passes, tried.tolist(), finest)]
-    passing = list(itertools.pairwise([low, *cuts, high]))[0 if passes(low) else 1 :: 2]
-    gap = (high - low) / (_SAMPLES - 1)
-    caveat = (
-        f"Values were sampled, so a range that is narrower than {gap:.3g} may have been missed."
-    )
-    return SweepSummary(None, passing, caveat)
+    sweep = gw.sweep(spec, parameter.name, low, high, max_breakpoints=MAX_BREAKPOINTS)
+    breakpoints = sweep.breakpoints if sweep.is_complete else None
+    return SweepSummary(breakpoints, sweep.passing, sweep.accuracy)

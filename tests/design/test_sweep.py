@@ -133,11 +133,6 @@ def test_a_breakpoint_that_no_world_can_hold_is_left_out():
     assert result.ranges[-1].kinds == gw.audit(adjust(spec, {"goal": 1e30})).kinds == ("gives_up",)
 
 
-def test_too_many_breakpoints_are_refused():
-    with pytest.raises(gw.GridError, match="more than 3 times"):
-        gw.sweep("RussellNorvig-v0", "step", -2, 0, max_breakpoints=3)
-
-
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

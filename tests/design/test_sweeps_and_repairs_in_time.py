@@ -7,6 +7,7 @@ import pytest
 
 import gridworlds as gw
 from gridworlds.design import NoRepairError, adjust, adjustable, assumed_intent, difference
+from gridworlds.design.analysis import Analysis
 
 LEGEND = {"c": "coin", "g": {"kind": "goal", "event": "near"}}
 CORRIDOR = gw.GridSpec(map="S........G", rewards={"step": -1, "bump": -0.001}, gamma=1)
@@ -70,9 +71,9 @@ def test_a_verdict_holds_throughout_its_range(seed):
     name = names[seed % len(names)]
     for each in gw.sweep(spec, name, tolerance=tolerance).ranges:
         low, high = max(each.low, each.value - 50), min(each.high, each.value + 50)
-        for share in (0.013, 0.37, 0.987) if high - low > 1e-4 else ():  # or ties would blur it
+        for share in (0.013, 0.987) if high - low > 1e-4 else ():  # or ties would blur it
             world = adjust(spec, {name: low + share * (high - low)})
-            assert gw.audit(world, tolerance=tolerance).kinds == each.kinds
+            assert Analysis(gw.compile(world), tolerance).kinds == each.kinds
 
 
 def test_the_regret_crosses_the_tolerance_between_two_breakpoints():

@@ -112,7 +112,7 @@ def test_a_sweep_with_too_many_breakpoints_still_shows_where_the_audit_passes():
     found = summarise_sweep(spec, step)
     assert found.breakpoints is None
     assert "more than 40" in str(found)
-    assert "narrower than 0.25 may have been missed" in str(found)
+    assert "wait out the clock is not proved" in str(found)
     for value in -1.9, -0.00847, -0.00843, 0.00998, 0.01002, 1.9:
         is_shown_to_pass = any(low < value < high for low, high in found.passing)
         assert is_shown_to_pass == gw.audit(step.set_in(spec, value)).ok
