@@ -72,6 +72,7 @@ nav:
       - Learnt rewards: learnt-rewards.md
       - Tabular agents: agents.md
       - Deep agents: deep-agents.md
+      - The JAX env and PPO: jax.md
       - Experiments: experiments.md
       - Pictures: pictures.md
       - The lab: lab.md

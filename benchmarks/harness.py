@@ -11,7 +11,7 @@ AREAS = (
     "worlds", "envs", "render", "planning", "design", "importing", "overoptimisation", "agents",
     "deep", "course", "lab",
 )  # fmt: skip
-SLOW_AREAS = ("deep_learning",)  # run only when named
+SLOW_AREAS = ("deep_learning", "ppo_learning")  # run only when named
 
 
 class Row(NamedTuple):
