@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Hashable
 from functools import cached_property, lru_cache, partial
 from importlib.metadata import distribution
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -210,10 +211,18 @@ class FrameRenderer:
         """256 colours that serve for the frames of all these states."""
         colors = self.sprites.reshape(-1, self.cell_size, 3)
         if not self._space.is_dense:  # its frames have more than the tiles and the agent
-            frames = (Image.fromarray(self.frame(vector)) for vector in vectors)
-            seen = {color for frame in frames for _, color in frame.getcolors(2**16) or ()}
+            tiles = self.sprites[0, np.unique(self._look.ready_ids)].reshape(1, -1, 3)
+            images = map(Image.fromarray, chain([tiles], map(self.frame, self._varied(vectors))))
+            seen = {color for image in images for _, color in image.getcolors(2**16) or ()}
             colors = np.array([sorted(seen)], np.uint8)
         return Image.fromarray(colors).quantize(method=Image.Quantize.MAXCOVERAGE)
+
+    def _varied(self, vectors: Ints) -> Ints:
+        """A few of these states, whose frames have every gauge and changed cell that any has."""
+        which, _, codes = self._changed_cells(vectors)
+        firsts = [which[np.unique(codes, return_index=True)[1]]]
+        firsts += [np.unique(vectors[:, it], return_index=True)[1] for it in self._gauges]
+        return vectors[np.unique(np.concatenate(firsts))]
 
 
 def _sprite(look: Appearance, size: int, code: int) -> Pixels:
