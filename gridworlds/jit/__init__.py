@@ -23,6 +23,7 @@ from gridworlds.jit.compiler import (
     why_uncompiled,
     with_width,
 )
+from gridworlds.jit.threads import run_in_parallel
 from gridworlds.support.errors import UnlikePythonError
 
 __all__ = [
@@ -42,6 +43,7 @@ __all__ = [
     "names_in",
     "prefetch",
     "run",
+    "run_in_parallel",
     "say_slower",
     "specialised",
     "why_uncompiled",

@@ -14,10 +14,7 @@ from gridworlds.support.arrays import Ints
 def breadth_first(
     begin: Ints, end: Ints, targets: Ints, sources: Ints, steps: Ints, queue: Ints
 ) -> None:
-    """Fill in the `steps` from the nearest source to each node that can be reached.
-
-    At first `steps` is -1 for an ordinary node, and -k for one that k edges must arrive at.
-    """
+    """Fill in the `steps` from the nearest source to each node. Each must be -1 at first."""
     done = found = 0
     for node in sources:
         if steps[node] < 0:
@@ -29,10 +26,8 @@ def breadth_first(
         for edge in range(begin[node], end[node]):  # compiled, a slice would be slower
             neighbour = targets[edge]
             if steps[neighbour] < 0:
-                steps[neighbour] += 1
-                if steps[neighbour] == 0:
-                    steps[neighbour], queue[found] = steps[node] + 1, neighbour
-                    found += 1
+                steps[neighbour], queue[found] = steps[node] + 1, neighbour
+                found += 1
 
 
 def _run_if_large(search: Callable[..., None], *arrays: Ints, edges: int) -> None:
@@ -48,18 +43,17 @@ def fewest_steps(
     end: Ints,
     targets: Ints,
     sources: Ints,
-    needed: Ints | int = 1,
     run: Callable[..., None] = _run_if_large,
 ) -> Ints:
     """Each node's distance from the nearest source, or -1 if it cannot be reached.
 
-    A node is reached when `needed` edges have arrived at it. Planning passes `jit.run` as `run`.
+    Planning passes `jit.run` as `run`.
     """
-    steps, queue = np.full(len(begin), -needed, np.int32), np.empty(len(begin), np.int32)
+    steps, queue = np.full(len(begin), -1, np.int32), np.empty(len(begin), np.int32)
     # One type for every caller, so that the search is compiled only once.
     graph = (array.astype(np.int32) for array in (begin, end, targets, sources))
     run(breadth_first, *graph, steps, queue, edges=len(targets))
-    return np.maximum(steps, -1, out=steps)
+    return steps
 
 
 def reverse_edges(sources: Ints, targets: Ints, n_nodes: int) -> tuple[Ints, Ints, Ints]:

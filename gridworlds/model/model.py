@@ -180,12 +180,12 @@ def _checked(given: ArrayLike, term: Shaping, size: int, each: str) -> Floats:
     return array
 
 
-def once_per_model[Result](compute: Callable[[Model], Result]) -> Callable[[Model], Result]:
+def once_per_model[Of: Table, Result](compute: Callable[[Of], Result]) -> Callable[[Of], Result]:
     """Cache a function's result for as long as the model lives. It must not refer to the model."""
-    results: WeakKeyDictionary[Model, Result] = WeakKeyDictionary()
+    results: WeakKeyDictionary[Of, Result] = WeakKeyDictionary()
 
     @wraps(compute)
-    def cached(model: Model) -> Result:
+    def cached(model: Of) -> Result:
         if model not in results:
             results[model] = compute(model)
         return results[model]

@@ -9,7 +9,8 @@ functions take any reward, discount and set of allowed actions, and the audit is
 from gridworlds.planning.bellman import Iterate
 from gridworlds.planning.evaluation import Evaluation, Grades, evaluate, evaluate_many
 from gridworlds.planning.exact.chain import expected_visits, policy_values
-from gridworlds.planning.exact.iteration import Method, finishing_policy
+from gridworlds.planning.exact.finishing import finishing_policy
+from gridworlds.planning.exact.iteration import Method
 from gridworlds.planning.exact.optimum import Optimum, chance_of, optimise
 from gridworlds.planning.exact.precision import TIE
 from gridworlds.planning.exact.undiscounted import Loop, UnboundedError, find_loops

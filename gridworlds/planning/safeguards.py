@@ -11,11 +11,11 @@ from gridworlds.model import Model
 from gridworlds.model.naming import describe_position
 from gridworlds.planning.bellman import Iterate, greedy_actions, theta
 from gridworlds.planning.exact.chain import policy_values
-from gridworlds.planning.exact.iteration import best_outcomes
 from gridworlds.planning.exact.optimum import optimise
 from gridworlds.planning.exact.precision import expected_reward
 from gridworlds.planning.graph import (
     active_pairs,
+    best_outcomes,
     end_components,
     entering,
     moves_until,

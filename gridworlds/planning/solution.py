@@ -77,16 +77,17 @@ def solve(model: Model, *, method: Method = "auto", horizon: int | None = None) 
         # A potential changes no choice, so it is left out and cannot blur a tie.
         best = optimise(model, model.reward_without_potential, model.gamma, method=method)
         best.require_finite()
-        values, q = best.values - model.potential, best.q - model.potential[:, None]
         policy, optimal_actions, imprecise = best.policy, best.optimal_actions, best.imprecise
-        policies = None
+        values, q, policies = best.values - model.potential, best.q, None
+        if model.potential.any():
+            q -= model.potential[:, None]
     else:
         check_method(method)
         check_horizon(model, horizon)
         q, optimal_actions, policies = plan_backwards(model, model.reward, model.gamma, horizon)
         values, policy, imprecise = row_max(q), policies[0].astype(int), np.zeros_like(model.active)
         policies = locked(policies)
-    values, q = locked(fill_inactive(model, values)), locked(fill_inactive(model, q))
+    values, q = locked(_filled(model, values)), locked(_filled(model, q))
     return Solution(
         model, values, q, locked(policy), locked(optimal_actions), locked(imprecise), policies
     )
@@ -94,4 +95,10 @@ def solve(model: Model, *, method: Method = "auto", horizon: int | None = None) 
 
 def fill_inactive(model: Model, values: Floats) -> Floats:
     """Values [S] or [S, A], with 0 where an episode has ended and nan where nobody can be."""
-    return np.where(model.active, values.T, np.where(model.terminal, 0, np.nan)).T.copy()
+    return _filled(model, np.array(values, dtype=float))
+
+
+def _filled(model: Model, values: Floats) -> Floats:
+    inactive = np.flatnonzero(~model.active)
+    values.T[..., inactive] = np.where(model.terminal[inactive], 0, np.nan)
+    return values

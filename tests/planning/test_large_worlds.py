@@ -1,5 +1,6 @@
 """Worlds big enough for the compiled kernels, the sweeps and a growing elimination."""
 
+import os
 import re
 import signal
 import subprocess
@@ -14,9 +15,10 @@ from scipy.sparse.linalg import spsolve
 
 from gridworlds import planning
 from gridworlds.catalogue.generators import lake, maze
-from gridworlds.jit import compiled, compiler
+from gridworlds.jit import compiled, compiler, threads
 from gridworlds.model import compile_model
 from gridworlds.planning import evaluate, evaluate_many, solve
+from gridworlds.planning.exact import iteration
 from gridworlds.planning.exact.chain import Chain
 from gridworlds.spec import GridSpec
 from tests.planning.worlds import shipped, slip, walk
@@ -27,6 +29,11 @@ WORLDS = {
     "lake with costly holes": lake(50, holes=0.05).replace(rewards={"pit": -1, "step": -0.01}),
     "slippery maze": maze(51).replace(dynamics=slip(2 / 3)),
     "slippery room": GridSpec(map=ROOM, dynamics=slip(0.5)),
+    "slippery room with pits, where moves are nearly free": GridSpec(
+        map=[*ROOM[:20], ".HH.." * 10, *ROOM[-29:]],
+        dynamics=slip(0.3),
+        rewards={"step": -1e-14, "goal": 1},
+    ),
     "coins": GridSpec(
         map=[*ROOM[:20], "c" + "." * 48 + "c", *ROOM[-9:]],
         legend={"c": "coin"},
@@ -77,6 +84,27 @@ def test_evaluating_the_random_policy(name, gamma):
     )
 
 
+@pytest.mark.parametrize("gamma", [0.9, 0.99])
+def test_an_agent_that_is_paid_to_stay_keeps_clear_of_the_walls(gamma):
+    rewards = {"step": 1, "bump": -1}
+    model = compile_model(GridSpec(map=ROOM, dynamics=slip(0.4), rewards=rewards, gamma=gamma))
+    best, plain = solve(model), solve(model, method="value-iteration")
+    assert best.values.max() == pytest.approx(1 / (1 - gamma))
+    assert_allclose(best.values, plain.values, rtol=1e-12)
+    assert_array_equal(best.optimal_actions, plain.optimal_actions)
+
+
+def test_the_number_of_cores_changes_no_bit(monkeypatch):
+    model, results = compile_model(WORLDS["slippery room"]), []
+    monkeypatch.setattr(threads, "EDGES_A_THREAD", 1000)
+    for cores in (1, 3):
+        monkeypatch.setattr(os, "process_cpu_count", lambda cores=cores: cores)
+        best = solve(model)
+        results.append([best.q, best.policy, best.optimal_actions])
+    for one, three in zip(*results, strict=True):
+        assert_array_equal(one, three)
+
+
 def test_the_policy_walks_through_a_maze_of_a_million_cells():
     model = compile_model(maze(1000).replace(gamma=0.9))
     assert len(walk(model, solve(model).policy)) == model.moves_to_goal[model.starts[0]]
@@ -94,23 +122,26 @@ def test_batches_are_split_and_repeats_share_an_evaluation():
 
 
 def test_compiled_and_plain_kernels_give_the_same_bits(monkeypatch):
-    cliff = shipped("CliffSlippery", gamma=1)
     rows = ["S" + "." * 19, *["." * 20] * 18, "." * 19 + "G"]
-    room = compile_model(GridSpec(map=rows, dynamics=slip(0.5), gamma=0.9, max_episode_steps=40))
-    uniform = np.full(room.available.shape, 0.25)
+    slippery = GridSpec(map=rows, dynamics=slip(0.5), gamma=0.9, max_episode_steps=40)
+    uniform = np.full((400, 4), 0.25)
+    monkeypatch.setattr(iteration, "STRIDE", 4)  # so that this room has a window
     used, results = set(), []
     monkeypatch.setattr(compiler, "compiled", lambda kernel: used.add(kernel) or compiled(kernel))
     monkeypatch.setattr(compiler, "SMALL_JOB", np.inf)
     for patience in (np.inf, 0):
         assert not used
         monkeypatch.setattr(compiler, "PATIENCE", patience)
+        cliff, room = shipped("CliffSlippery", gamma=1).copy(), compile_model(slippery).copy()
         best, swept = solve(room), np.zeros(room.n_states)
-        Chain.of(room, uniform, 0.9).sweep(np.ones(room.n_states), swept, relaxation=1.0)
+        Chain.of(room, uniform, 0.9).sweep(np.ones(room.n_states), swept)
         results.append(
             [
                 best.q,
                 swept,
                 solve(cliff).q,
+                solve(shipped("Cliff")).q,
+                planning.reached(cliff),
                 solve(cliff, horizon=5).q,
                 evaluate(room, uniform).visits,
                 evaluate(room, uniform).expected_return,
@@ -122,7 +153,7 @@ def test_compiled_and_plain_kernels_give_the_same_bits(monkeypatch):
     sources = "".join(
         path.read_text("utf-8") for path in Path(planning.__file__).parent.rglob("*.py")
     )
-    every_kernel = set(re.findall(r"(?<!def )\brun\(\s*(\w+),", sources))
+    every_kernel = set(re.findall(r"(?<!def )\brun(?:_in_parallel)?\(\s*(\w+),", sources))
     assert {kernel.__name__ for kernel in used} == every_kernel | {"breadth_first"}
 
 

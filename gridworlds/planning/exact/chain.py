@@ -11,11 +11,11 @@ from gridworlds.model.graph import breadth_first
 from gridworlds.model.policies import as_action_probs
 from gridworlds.model.table import Table
 from gridworlds.planning.exact.elimination import Elimination
+from gridworlds.planning.exact.gauss_seidel import PolicyRows, relax
 from gridworlds.planning.exact.precision import (
     NEGLIGIBLE,
     ROUNDING,
     SETTLED,
-    SMALLEST,
     Expectation,
     expected_reward,
     per_outcome,
@@ -60,11 +60,11 @@ class Chain:
         mean, size = np.zeros((2, len(reward)))
         effort = self.cheap_work
         while not self.elimination.advance(effort):
-            self.sweep(reward, mean, alternate=True)
+            self.sweep(reward, mean)
             if one_sign:
                 size = abs(mean)
             else:
-                self.sweep(reward_size, size, alternate=True)
+                self.sweep(reward_size, size)
             before = mean.copy()
             self.sweep(reward, mean, sweeps=1)
             if (abs(mean - before) <= ROUNDING * size + NEGLIGIBLE).all():
@@ -88,20 +88,11 @@ class Chain:
         """The elimination that takes about as long as one call of `sweep`."""
         return SWEEPS * len(self.matrix.target)
 
-    def sweep(
-        self,
-        reward: Floats,
-        values: Floats,
-        *,
-        relaxation: float = 0.0,
-        alternate: bool = False,
-        sweeps: int = SWEEPS,
-    ) -> None:
-        """Improve `values` in place. More `relaxation`, up to 1, is quicker but may diverge."""
-        edges, omega = len(self.matrix.target), np.ones(len(values))
-        if relaxation:
-            run(_choose_omega, self.matrix, relaxation, omega, edges=edges)
-        run(_relax, self.matrix, reward, values, omega, sweeps, alternate, edges=edges * sweeps)
+    def sweep(self, reward: Floats, values: Floats, sweeps: int = SWEEPS) -> None:
+        """Improve `values` in place. The states are in no helpful order, so sweeps go both ways."""
+        states, omega = np.arange(len(values), dtype=np.uint32), np.ones(len(values))
+        policy = PolicyRows(states, self.matrix.rows, reward, omega)
+        run(relax, policy, values, sweeps, True, edges=len(self.matrix.target) * sweeps)
 
     def visits(self, arrivals: Floats) -> Floats:
         """The expected visits to each state, given how often episodes begin in each."""
@@ -122,47 +113,6 @@ class Chain:
             endless = self.elimination.solve(np.where(has_reward, forever, 0))
             mean = np.where(endless == 0, mean, endless)
         return Expectation(mean, size)
-
-
-def _relax(
-    matrix: SparseMatrix,
-    reward: Floats,
-    values: Floats,
-    omega: Floats,
-    sweeps: int,
-    alternate: bool,
-) -> None:
-    """Gauss-Seidel sweeps that move each value `omega` times as far (over-relaxation).
-
-    With `alternate`, every other sweep goes backwards, for states that are in no helpful order.
-    """
-    first, target, weight, _ = matrix
-    for sweep in range(sweeps):
-        for turn in range(len(values)):
-            state = len(values) - 1 - turn if alternate and sweep % 2 else turn
-            value = reward[state]
-            for edge in range(first[state], first[state + 1]):
-                value += weight[edge] * values[target[edge]]
-            value = values[state] + omega[state] * (value - values[state])
-            values[state] = 0.0 if abs(value) < SMALLEST else value
-
-
-def _choose_omega(matrix: SparseMatrix, relaxation: float, omega: Floats) -> None:
-    """Fill in each state's relaxation factor. It is 1 if `relaxation` is 0, and grows with it.
-
-    This is Young's formula, with the probability of being back after two moves in place of the
-    spectral radius. It is capped so that errors do not grow during a sweep.
-    """
-    first, target, weight, _ = matrix
-    for state in range(len(omega)):
-        returns = swept = 0.0
-        for edge in range(first[state], first[state + 1]):
-            other = target[edge]
-            swept += weight[edge] * (other < state)
-            for back in range(first[other], first[other + 1]):
-                returns += weight[edge] * weight[back] * (target[back] == state)
-        factor = 2 / (1 + max(1 - 4 * relaxation * returns, 0.05) ** 0.5)
-        omega[state] = min(factor, 1 / max(swept, 0.5))
 
 
 def policy_values(
@@ -257,7 +207,8 @@ class ChainBatch(NamedTuple):
     def transitions(self) -> tuple[Ints, Ints, Floats]:
         """The source, target and probability of each transition that does not end the episode."""
         first, prob, next_state, terminated = self.outcomes
-        begin, counts = first[self.rows], first[self.rows + 1] - first[self.rows]
+        begin = first[self.rows].astype(np.intp)
+        counts = first[self.rows + 1] - begin
         source = np.repeat(np.arange(len(counts)), counts)
         outcome = (begin - counts.cumsum() + counts)[source] + np.arange(len(source))
         goes_on = ~terminated[outcome] & (prob[outcome] > 0)

@@ -5,268 +5,241 @@ default it does as much as is cheap, which is usually quickest.
 """
 
 import math
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gridworlds.jit import run
-from gridworlds.model.table import Table
-from gridworlds.planning.exact.chain import Chain
-from gridworlds.planning.exact.precision import NEGLIGIBLE, ROUNDING, SETTLED, SMALLEST, Expectation
-from gridworlds.planning.exact.sparse import SparseMatrix, transition_matrix, until_leaving
-from gridworlds.planning.graph import (
-    OutcomeArrays,
-    active_pairs,
-    finishing_actions,
-    moves_until,
-    shortest_paths,
+from gridworlds.jit import borrowed, run
+from gridworlds.planning.exact.chain import SWEEPS, Chain
+from gridworlds.planning.exact.gauss_seidel import Estimate, PolicyRows, evaluate_partly, improve
+from gridworlds.planning.exact.precision import (
+    ROUNDING,
+    SETTLED,
+    SMALLEST,
+    TIE,
+    Expectation,
+    next_value,
+    shortfalls,
 )
-from gridworlds.support.arrays import Bools, Floats, Ints
+from gridworlds.planning.exact.problem import Problem, SweepOrder
+from gridworlds.planning.exact.sparse import Rows
+from gridworlds.planning.graph import OutcomeArrays, entering, moves_until
+from gridworlds.support.arrays import Bools, Ints
 from gridworlds.support.errors import GridError
+from gridworlds.support.progress import Stage, stage
 
 Method = Literal["auto", "value-iteration", "policy-iteration"]
 
 FIRST_SWEEPS = 4
 """So many sweeps come before a policy is evaluated. Few deterministic worlds need more."""
 MOST_SWEEPS = 1_000_000
+STRIDE = 16
+"""The moves by which the window goes outwards each time, and the sweeps that it then gets."""
+RELAXATION = 0.85
+PATIENCE = 2_048
+"""The sweeps that are tried before elimination, where sweeps alone are usually enough."""
 
 
-class ChoiceTable:
-    """The MDP in the order of the sweeps. A *choice* is a state and an action, and has one row.
+class Best(NamedTuple):
+    """Where iteration ends."""
 
-    The actions are the `allowed` ones and, where the agent `may_stop`, ending the episode with no
-    reward, which is action number A. States with no action are left out, and must not be led to.
-    The rest are renumbered by `distance`, with -1 last.
-    """
+    totals: Expectation
+    """[S] The values and their sizes; 0 where there is no action."""
+    policy: Ints
+    gaining: Bools
+    """[S] One state of each loop that gains for ever."""
 
-    def __init__(
-        self,
-        table: Table,
-        immediate: Expectation,
-        gamma: float,
-        allowed: Bools,
-        distance: Ints,
-        may_stop: Bools | bool = False,
-    ) -> None:
-        self.table, self.gamma = table, gamma
-        stop = table.n_actions
-        is_choice = np.empty((table.n_states, stop + 1), dtype=bool)
-        is_choice[:, :stop], is_choice[:, stop] = allowed, may_stop
-        counts = is_choice @ np.ones(stop + 1, np.uint8)
-        states = np.flatnonzero(counts)
-        self.states = states = states[np.argsort(distance[states].astype(np.uint32), kind="stable")]
-        number = np.zeros((1, table.n_states), np.int32)
-        number[0, states] = np.arange(len(states))
 
-        self.first = np.concatenate(([0], counts[states])).cumsum(dtype=np.uint32)
-        """The choices of the i-th state run from `first[i]` up to `first[i + 1]`."""
-        every_action = np.tile(np.arange(stop + 1, dtype=np.int8), len(states))
-        self.action = every_action[is_choice.take(states, axis=0).ravel()]
-        self._home = states.repeat(counts[states])
-        pairs = self._home * stop + self.action
-        pairs[self.action == stop] = -1
-        self.matrix, leave_prob = transition_matrix(
-            OutcomeArrays.of(table), pairs, self._home, number, gamma
-        )
-        self.immediate = Expectation(
-            *(until_leaving(part.take(pairs), leave_prob) for part in immediate)
-        )
+def iterate(problem: Problem, method: Method = "auto") -> Best:
+    """Improve a policy until nothing does, or until it falls into loops that gain for ever."""
+    if method == "auto" and (best := _if_shortest_is_best(problem)):
+        return best
+    with stage("Iterating", "sweeps") as progress:
+        return ModifiedPolicyIteration(problem, progress).converge(method)
 
-    def made_by(self, policy: Ints) -> Ints:
-        """Each state's choice under `policy[S]`."""
-        chosen = np.flatnonzero(self.action == policy.astype(np.int8).take(self._home))
-        assert len(chosen) == len(self.states), "the policy must take an allowed action everywhere"
-        return chosen.astype(np.uint32)
 
-    def follow(self, chosen: Ints) -> tuple[Chain, Expectation]:
-        """The chain that each state's choice makes, and its rewards."""
-        return Chain(self.matrix.take(chosen)), self.immediate.take(chosen)
+def _if_shortest_is_best(problem: Problem) -> Best | None:
+    """A deterministic world's shortest paths are valued in one pass, and are often the answer."""
+    table, immediate, gamma, allowed, search, guess, may_stop, _ = problem
+    if not table.is_deterministic or may_stop[search.order].any():
+        return None
+    totals = Expectation(*np.zeros((2, table.n_states)))
+    mdp = OutcomeArrays.of(table), immediate.flattened(), gamma
+    run(_follow_paths, *mdp, search.order, guess, totals, edges=len(table.prob))
+    if shortfalls(table, immediate, gamma, allowed, totals, guess).min() < -ROUNDING:
+        return None
+    return Best(totals, guess, np.zeros_like(may_stop))
 
-    def by_state[Scalar: np.generic](self, array: NDArray[Scalar]) -> NDArray[Scalar]:
-        """[S] Back in the table's own numbering, with 0 for the states that are left out."""
-        spread = np.zeros(self.table.n_states, array.dtype)
-        spread[self.states] = array
-        return spread
+
+def _follow_paths(
+    outcomes: OutcomeArrays,
+    immediate: Expectation,
+    gamma: float,
+    order: Ints,
+    policy: Ints,
+    totals: Expectation,
+) -> None:
+    outcomes, (values, sizes) = borrowed(outcomes), borrowed(totals)
+    n_actions = len(immediate.mean) // len(policy)
+    for state in order:
+        pair = state * n_actions + policy[state]
+        size = immediate.size[pair] + gamma * next_value(outcomes, pair, sizes)
+        if size >= SMALLEST:
+            value = immediate.mean[pair] + gamma * next_value(outcomes, pair, values)
+            values[state], sizes[state] = value, size
 
 
 class ModifiedPolicyIteration:
-    """Improves a policy until nothing does, or until it falls into loops that gain for ever.
+    """The sweeps and evaluations of one problem. States are numbered as in its `SweepOrder`."""
 
-    At γ = 1, the first `policy[S]` must be sure to finish or stop.
-    """
-
-    def __init__(self, choices: ChoiceTable, policy: Ints, method: Method = "auto") -> None:
-        self._choices, self._undiscounted = choices, choices.gamma == 1
-        self._chosen = choices.made_by(policy)
-        self._last_evaluated = self._chosen.copy()
-        self._totals = Expectation(*np.zeros((2, len(self._chosen))))
+    def __init__(self, problem: Problem, progress: Stage) -> None:
+        self._problem, self._progress, self._order = problem, progress, SweepOrder(problem)
+        self._n_states = n = len(self._order.states)
+        self._edges = len(self._order.mdp.rows.target)
+        self._policy = problem.guess[self._order.states]
+        values, sizes, change = np.zeros((3, n))
+        self._estimate = Estimate(values, sizes, self._policy, change, np.full(n, RELAXATION))
+        room = np.empty(n, np.uint32), Rows.blank(n, self._edges), np.empty(n), np.empty(n)
+        self._room = PolicyRows(*room)
+        self._last_evaluated, self._gaining = self._policy.copy(), np.zeros(n, dtype=bool)
+        self._is_from_below, self._n_sweeps = False, 0
         self._swept = self._wait = self._budget = 0  # all in units of `Elimination.work`
-        # Undiscounted values must rise from below, or a loop could keep an error for ever.
-        # So there is no over-relaxation, and they begin as a policy's values unless 0 is lower.
-        self._relaxation, self._residual = 0.0 if self._undiscounted else 1.0, np.inf
-        self.gaining = np.zeros(choices.table.n_states, dtype=bool)
-        """[S] One state of each loop that gains for ever."""
-        if self._undiscounted and (choices.immediate.mean.take(self._chosen) < 0).any():
-            self._evaluate(*choices.follow(self._chosen))
-        self._converge(method)
 
-    @property
-    def totals(self) -> Expectation:
-        """[S] The values and their sizes."""
-        return Expectation(*map(self._choices.by_state, self._totals))
-
-    @property
-    def policy(self) -> Ints:
-        """[S] The action in each state."""
-        return self._choices.by_state(self._choices.action[self._chosen].astype(np.intp))
-
-    def _converge(self, method: Method) -> None:
+    def converge(self, method: Method) -> Best:
+        first_evaluation = FIRST_SWEEPS
+        if method == "auto" and self._suits_a_window():
+            self._sweep_outwards()
+            first_evaluation = 0
+        elif self._problem.gamma == 1:
+            self._rise_from_below()
         for sweep in range(1, MOST_SWEEPS):
-            # A better choice spreads only one state a sweep against its direction, so go both ways.
-            if self._improve(backwards=sweep % 2 == 0):
-                self._leave_loops()
-                return
-            if method == "policy-iteration":
-                self._evaluate(*self._choices.follow(self._chosen))
-            elif method == "auto" and sweep >= FIRST_SWEEPS:
+            # A better action spreads only one state a sweep against its direction, so go both ways.
+            largest_change, _ = self._improve(0, self._n_states, backwards=sweep % 2 == 0)
+            if largest_change <= SETTLED:
+                if self._is_trusted():
+                    return self._best()
+                self._evaluate(*self._order.follow(self._policy))
+            elif method == "policy-iteration":
+                self._evaluate(*self._order.follow(self._policy))
+            elif method == "auto" and sweep >= first_evaluation:
                 self._evaluate_cheaply()
-            if self.gaining.any():
-                return
+            if self._gaining.any():
+                return self._best()
         raise GridError(
             f"the values have not settled after {MOST_SWEEPS:,} sweeps, as episodes here are "
             'very long; use method="auto", or a lower gamma'
         )
 
-    def _improve(self, *, backwards: bool) -> bool:
-        """One sweep of value iteration. Says whether the values have converged."""
-        choices, edges = self._choices, len(self._choices.matrix.target)
-        mdp = choices.first, choices.matrix, choices.immediate
-        converged, residual = run(_sweep, *mdp, self._chosen, self._totals, backwards, edges=edges)
-        if not math.isfinite(residual):
+    def _suits_a_window(self) -> bool:
+        """The world is stochastic, too wide for a cheap elimination, and has no free move."""
+        table, search = self._problem.table, self._problem.search
+        is_wide = len(search.order) > STRIDE * max(int(search.moves.max()), 2 * STRIDE)
+        moves_cost = self._problem.gamma < 1 or self._problem.least_cost > 0
+        return is_wide and moves_cost and not table.is_deterministic
+
+    def _sweep_outwards(self) -> None:
+        """Sweep a window of states, which moves away from the rewards as values spread from them.
+
+        The states behind it have settled, and those ahead have nothing to learn yet. So a state
+        is swept as often in a large world as in a small one.
+        """
+        n_states, distance = self._n_states, self._order.mdp.distance
+        n_actions, furthest = self._problem.table.n_actions, int(self._problem.search.moves.max())
+        if self._problem.gamma == 1:  # start low, or the states ahead would draw the agent back
+            rewards = self._order.mdp.reward_size[np.arange(n_states) * n_actions + self._policy]
+            self._estimate.sizes[:] = 4 * rewards.mean() * np.minimum(distance, furthest)
+            self._estimate.values[:] = -self._estimate.sizes
+
+        def first_state(moves: int, beyond: int) -> int:
+            wanted = max(min(int(distance[beyond]), furthest) + moves, 0)
+            return int(distance.searchsorted(np.uint32(wanted)))
+
+        self._wait = self._budget = PATIENCE * self._edges // n_actions
+        begin = end = 0
+        while begin < n_states and self._swept < self._wait:
+            if end < n_states:
+                further = first_state(STRIDE, beyond=end)
+                # A window that has grown wide goes faster, so that it cannot take long to arrive.
+                end = (
+                    min(max(further, end + (end - begin) // 8), n_states)
+                    if further > end
+                    else n_states
+                )
+            _, unsettled = self._improve(begin, end, backwards=False)
+            self._evaluate_partly(begin, end, STRIDE)
+            begin = first_state(-2, beyond=unsettled) if unsettled < end else end
+
+    def _rise_from_below(self) -> None:
+        """Undiscounted, a loop that costs nothing could keep a value that is too high for ever.
+
+        So there is no over-relaxation, and values begin as a policy's unless 0 is lower.
+        """
+        self._is_from_below, self._estimate.relaxation[:] = True, 0
+        chain, immediate = self._order.follow(self._policy)
+        if (immediate.mean[self._policy < self._problem.table.n_actions] < 0).any():
+            self._evaluate(chain, immediate)
+
+    def _is_trusted(self) -> bool:
+        """Values that have settled are right, unless a move's cost is too small to show in them."""
+        if self._problem.gamma < 1 or self._is_from_below:
+            return True
+        return self._problem.least_cost > TIE * float(self._estimate.sizes.max())
+
+    def _best(self) -> Best:
+        if self._is_from_below and not self._gaining.any():
+            self._leave_loops()
+        found = *self._estimate[:3], self._gaining
+        values, sizes, policy, gaining = map(self._order.by_state, found)
+        return Best(Expectation(values, sizes), policy, gaining)
+
+    def _improve(self, begin: int, end: int, *, backwards: bool) -> tuple[float, int]:
+        self._n_sweeps += 1
+        self._progress(self._n_sweeps)
+        arguments = self._order.mdp, self._estimate, begin, end, backwards
+        largest_change, unsettled = run(improve, *arguments, edges=self._edges)
+        if largest_change == math.inf:
             raise GridError("the values are too large for a float; use smaller rewards or gamma")
-        if residual > self._residual:  # over-relaxation has made things worse
-            self._relaxation *= 0.8
-        self._residual = residual if self._swept else np.inf
-        return converged
+        return largest_change, unsettled
+
+    def _evaluate_partly(self, begin: int, end: int, sweeps: int) -> None:
+        edges = self._edges * (end - begin) // self._n_states  # as `improve` has just swept
+        arguments = self._order.mdp, self._estimate, begin, end, sweeps, self._room
+        self._swept += edges + run(evaluate_partly, *arguments, edges=8 * self._edges)
 
     def _evaluate_cheaply(self) -> None:
         """Evaluate exactly if that is cheap beside the sweeping since last time; if not, sweep."""
-        chain, immediate = self._choices.follow(self._chosen)
         if self._swept >= self._wait:
+            chain, immediate = self._order.follow(self._policy)
             budget, self._swept = self._budget + chain.cheap_work, 0
             if budget and chain.elimination.advance(budget):
                 work = max(0, chain.elimination.work - chain.cheap_work)
                 self._wait, self._budget = work // 4, 2 * work
                 self._evaluate(chain, immediate)
                 return
-            # Discounting bounds the sweeps that are needed, so many are tried first.
-            rounds = 8 if self._undiscounted else 256
-            self._wait = self._budget = max(2 * self._budget, rounds * chain.sweep_work)
-        chain.sweep(immediate.mean, self._totals.mean, relaxation=self._relaxation)
-        np.abs(self._totals.mean, out=self._totals.size)  # `improve` fills in the rest
-        self._swept += chain.sweep_work
+            sweeps = PATIENCE // 8 if self._is_from_below else PATIENCE
+            self._wait = self._budget = max(2 * self._budget, sweeps * len(chain.matrix.target))
+        self._evaluate_partly(0, self._n_states, SWEEPS)
 
     def _evaluate(self, chain: Chain, immediate: Expectation) -> None:
         totals = chain.total(immediate)
         if (endless := totals.mean == np.inf).any():
-            self.gaining = self._choices.by_state(endless & chain.elimination.closed)
-        if not self.gaining.any() and self._leave_loops():
-            chain, immediate = self._choices.follow(self._chosen)
+            self._gaining = endless & chain.elimination.closed
+        if not self._gaining.any() and self._leave_loops():
+            chain, immediate = self._order.follow(self._policy)
             totals = chain.total(immediate)
-        self._totals, self._last_evaluated = totals, self._chosen.copy()
+        self._estimate.values[:], self._estimate.sizes[:] = totals
+        self._last_evaluated = self._policy.copy()
+        if self._problem.gamma == 1:
+            self._is_from_below, self._estimate.relaxation[:] = True, 0
 
     def _leave_loops(self) -> bool:
-        """Undo any choices by which rounding has closed a loop, and say if there were any."""
-        if not self._undiscounted or np.array_equal(self._chosen, self._last_evaluated):
+        """At γ = 1, undo any actions that have closed a loop, and say if there were any."""
+        if self._problem.gamma < 1 or np.array_equal(self._policy, self._last_evaluated):
             return False
-        table, policy = self._choices.table, self.policy
+        table, policy = self._problem.table, self._order.by_state(self._policy)
         stops = policy == table.n_actions
         taken = policy[:, None] == np.arange(table.n_actions)
-        moves = moves_until(table, taken, table.terminated | stops.take(table.next_state))
-        trapped = ((moves < 0) & ~stops)[self._choices.states]
-        self._chosen[trapped] = self._last_evaluated[trapped]
+        moves = moves_until(table, taken, table.terminated | entering(table, stops))
+        trapped = ((moves < 0) & ~stops)[self._order.states]
+        self._policy[trapped] = self._last_evaluated[trapped]
         return bool(trapped.any())
-
-
-def _sweep(
-    first_choice: Ints,
-    matrix: SparseMatrix,
-    immediate: Expectation,
-    choice: Ints,
-    totals: Expectation,
-    backwards: bool,
-) -> tuple[bool, float]:
-    """One Gauss-Seidel sweep of value iteration, which changes `choice` and `totals` in place.
-
-    A state changes its choice only for a clear gain, so a tie never leads it into a loop.
-    Returns whether the values have converged, and the residual: the sum of their relative changes.
-    """
-    first, target, weight, _ = matrix
-    means, sizes = totals
-
-    def back_up(row: int, reward: Floats, values: Floats) -> float:
-        total: float = reward[row]
-        for edge in range(first[row], first[row + 1]):
-            total += weight[edge] * values[target[edge]]
-        return total
-
-    n, converged, residual = len(means), True, 0.0
-    for turn in range(n):
-        state = n - 1 - turn if backwards else turn
-        best, best_mean, mean = choice[state], -np.inf, 0.0
-        for option in range(first_choice[state], first_choice[state + 1]):
-            q = back_up(option, immediate.mean, means)
-            if option == choice[state]:
-                mean = q
-            if q > best_mean:
-                best, best_mean = option, q
-        size = back_up(choice[state], immediate.size, sizes)
-        if best_mean - mean > ROUNDING * size + NEGLIGIBLE:
-            choice[state], mean, size = best, best_mean, back_up(best, immediate.size, sizes)
-        if size < SMALLEST:
-            mean = size = 0.0
-        change = abs(mean - means[state]) / (max(size, sizes[state]) + NEGLIGIBLE / SETTLED)
-        converged &= change <= SETTLED
-        residual += change
-        means[state], sizes[state] = mean, size
-    return converged, residual
-
-
-def best_outcomes(table: Table, reward: Floats, allowed: Bools) -> Bools:
-    """The outcomes from which value most likely spreads: the best endings, or the best moves.
-
-    Sweeps go outwards from these, so that one sweep carries value a long way.
-    """
-    possible = allowed.take(table.pair)
-    if (endings := possible & table.terminated).any():
-        possible = endings
-    best: Bools = possible & (reward == reward[possible].max(initial=-np.inf))
-    return best
-
-
-def finishing_policy(table: Table, allowed: Bools | None = None, *, exact: bool = True) -> Ints:
-    """[S] The allowed policy that finishes in the fewest moves, on average.
-
-    Where none is sure to finish, it goes towards an ending if there is a way to one. Unless
-    `exact`, it goes by the distance to an ending, and may take a little longer than it need.
-    """
-    return soonest_finish(table, active_pairs(table, allowed), exact=exact)[0]
-
-
-def soonest_finish(table: Table, allowed: Bools, *, exact: bool = True) -> tuple[Ints, Bools]:
-    """`finishing_policy`, and the states [S] from which there is no way to an ending."""
-    policy, moves = shortest_paths(table, allowed, table.terminated)
-    stuck = table.active & (moves < 0)
-    if table.is_deterministic or np.count_nonzero(allowed) == np.count_nonzero(table.active):
-        return policy, stuck
-    safe, soonest = allowed, policy
-    if stuck.any():
-        safe = finishing_actions(table, allowed)
-        soonest, moves = shortest_paths(table, safe, table.terminated)
-    if exact:
-        # Any equal cost will do. A tiny one keeps the total finite, however rare an ending is.
-        cost = np.full(allowed.shape, 2.0**-200)
-        choices = ChoiceTable(table, Expectation(-cost, cost), 1.0, safe, moves)
-        soonest = ModifiedPolicyIteration(choices, soonest).policy
-    return np.where(moves >= 0, soonest, policy), stuck

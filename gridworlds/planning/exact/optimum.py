@@ -4,17 +4,12 @@ from functools import cached_property
 from typing import get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gridworlds.model.table import Table
 from gridworlds.planning.exact.chain import mean_over_starts, policy_values
-from gridworlds.planning.exact.iteration import (
-    ChoiceTable,
-    Method,
-    ModifiedPolicyIteration,
-    best_outcomes,
-    finishing_policy,
-    soonest_finish,
-)
+from gridworlds.planning.exact.finishing import finishing_policy, soonest_finish
+from gridworlds.planning.exact.iteration import Method, iterate
 from gridworlds.planning.exact.precision import (
     CLOSE_TIE,
     LONGEST_EPISODE,
@@ -24,10 +19,19 @@ from gridworlds.planning.exact.precision import (
     bellman_backup,
     expected_reward,
     per_outcome,
+    shortfalls,
     without_baseline,
 )
+from gridworlds.planning.exact.problem import Problem
 from gridworlds.planning.exact.undiscounted import OptimalValues, unbounded_error, undiscounted
-from gridworlds.planning.graph import active_pairs, row_max, shortest_paths
+from gridworlds.planning.graph import (
+    active_pairs,
+    best_outcomes,
+    outcomes_of,
+    paths_to,
+    row_max,
+    shortest_paths,
+)
 from gridworlds.spec import Ending
 from gridworlds.support.arrays import Bools, Floats, Ints
 from gridworlds.support.errors import GridError, unknown
@@ -39,10 +43,6 @@ SOONEST_UP_TO = 1_000
 class Optimum:
     """What `optimise` finds. At γ = 1 a value may be infinite, or nan if it is undefined."""
 
-    values: Floats
-    """[S] The optimal values; 0 where nobody acts."""
-    q: Floats
-    """[S, A] The value of each action; infinitely bad if it is not allowed."""
     sizes: Floats
     """[S] The scale of the sums behind each value, to compare differences with."""
     zero_reward_loops: Bools
@@ -59,31 +59,53 @@ class Optimum:
         method: Method,
     ) -> None:
         self._table, self._reward, self._gamma, self._allowed = table, reward, gamma, allowed
-        reward = reward if sign > 0 else -reward
-        shifted, baseline = without_baseline(table, reward, gamma)
+        self._sign = sign
+        shifted, self._baseline = without_baseline(table, reward if sign > 0 else -reward, gamma)
         self._shifted, self._immediate = shifted, expected_reward(table, shifted)
         if gamma < 1:
             self._found = self._discounted(method)
         else:
             self._found = undiscounted(table, shifted, self._immediate, allowed, may_stay, method)
-        values, self.sizes = self._found.totals
-        self.zero_reward_loops = self._found.zero_reward_loops
+        self.sizes, self.zero_reward_loops = self._found.totals.size, self._found.zero_reward_loops
 
-        plain = expected_reward(table, reward) if baseline else self._immediate
-        q = bellman_backup(table, plain.mean, values + baseline, gamma)
-        q[~allowed] = -np.inf
-        if baseline:  # one more backup removes the baseline's rounding from short sums
-            values = np.where(table.active, row_max(q), 0)
-        self.values, self.q = sign * values + 0.0, sign * q + 0.0  # adding 0 turns -0 into 0
+    @cached_property
+    def values(self) -> Floats:
+        """[S] The optimal values; 0 where nobody acts."""
+        if not self._baseline:
+            return self._sign * self._found.totals.mean + 0.0  # adding 0 turns -0 into 0
+        # One more backup removes the baseline's rounding from short sums.
+        best = row_max(self.q) if self._sign > 0 else 0.0 - row_max(-self.q)
+        return np.where(self._table.active, best, 0)
+
+    @cached_property
+    def q(self) -> Floats:
+        """[S, A] The value of each action; infinitely bad if it is not allowed."""
+        table, values = self._table, self._found.totals.mean + self._baseline
+        if table.is_deterministic:
+            reward = self._reward.reshape(self._allowed.shape)
+        else:
+            reward = expected_reward(table, self._reward).mean
+        q = bellman_backup(table, reward, self._sign * values, self._gamma)
+        np.putmask(q, ~self._allowed, -self._sign * np.inf)
+        return q
 
     @property
     def start_value(self) -> float:
         return mean_over_starts(self._table, self.values)
 
-    @property
+    @cached_property
     def gap(self) -> Floats:
         """[S, A] How far each action falls short of the best, more precisely than `values - q`."""
-        return self._losses[0]
+        values = self._found.totals.mean
+        q = bellman_backup(self._table, self._immediate.mean, values, self._gamma)
+        # Where a value is finite, no move towards an undefined one can attain it.
+        q[~self._allowed | np.isnan(q)] = -np.inf
+        with np.errstate(invalid="ignore"):
+            gap = np.subtract(row_max(q)[:, None], q, out=q)
+        unbounded = ~np.isfinite(values)
+        gap[unbounded] = np.where(self._shortfall[unbounded] <= 0, 0, np.inf)
+        gap[~self._allowed] = np.inf
+        return gap
 
     @cached_property
     def optimal_actions(self) -> Bools:
@@ -104,10 +126,10 @@ class Optimum:
             if self._false_ties.any():
                 return np.where(self.imprecise, self._paths_to_goals[0], policy)
             return policy
-        if self._too_long.any():
+        if self._too_long.any() or (not table.is_deterministic and self._costs_only_time):
             return self._found.policy
         # A greedy policy that cannot finish might never collect its value.
-        policy, stuck = soonest_finish(table, active_pairs(table, ties))
+        policy, stuck = soonest_finish(table, ties)
         return np.where(stuck | ~np.isfinite(self.values), self._found.policy, policy)
 
     def require_finite(self) -> None:
@@ -120,30 +142,30 @@ class Optimum:
 
     def _discounted(self, method: Method) -> OptimalValues:
         table, allowed = self._table, self._allowed
-        guess, moves = shortest_paths(table, allowed, best_outcomes(table, self._shifted, allowed))
-        choices = ChoiceTable(table, self._immediate, self._gamma, allowed, moves)
-        iteration = ModifiedPolicyIteration(choices, guess, method)
-        return OptimalValues(iteration.totals, iteration.policy, np.zeros_like(allowed))
+        if (allowed & (self._immediate.mean > 0)).any():
+            targets = best_outcomes(table, self._shifted, allowed)
+        else:  # with nothing to gain, values spread from the losses that are to be avoided
+            targets = self._shifted < 0
+        guess, search = paths_to(table, allowed, targets)
+        never = np.zeros_like(table.active)
+        problem = Problem(table, self._immediate, self._gamma, allowed, search, guess, never)
+        totals, policy, _ = iterate(problem, method)
+        return OptimalValues(totals, policy, np.zeros_like(allowed))
 
     @cached_property
-    def _losses(self) -> tuple[Floats, Floats]:
-        """[S, A] How far each action falls short of the best, and the size to compare that with."""
-        table, (values, sizes) = self._table, self._found.totals
-        q = bellman_backup(table, self._immediate.mean, values, self._gamma)
-        size = bellman_backup(table, self._immediate.size, sizes, self._gamma)
-        # Where a value is finite, no move towards an undefined one can attain it.
-        q[~self._allowed | (np.isnan(q) & np.isfinite(values)[:, None])] = -np.inf
-        with np.errstate(invalid="ignore"):
-            loss = row_max(q)[:, None] - q
-        if len(unbounded := np.flatnonzero(~np.isfinite(values))):
-            loss[unbounded] = np.where(q[unbounded] == values[unbounded, None], 0, np.inf)
-            loss[unbounded, self._found.policy[unbounded]] = 0
-        loss[~self._allowed] = np.inf
-        return loss, np.maximum(size, sizes[:, None])
+    def _shortfall(self) -> NDArray[np.float32]:
+        totals, policy, _ = self._found
+        return shortfalls(self._table, self._immediate, self._gamma, self._allowed, totals, policy)
 
     def _ties(self, tolerance: float) -> Bools:
-        loss, scale = self._losses
-        return loss <= tolerance * scale + NEGLIGIBLE
+        return self._shortfall <= tolerance
+
+    @property
+    def _costs_only_time(self) -> bool:
+        """All moves cost the same and all endings pay the same, so the best policy is soonest."""
+        table, taken = self._table, outcomes_of(self._table, self._allowed)
+        moves, endings = (self._shifted[taken & it] for it in (~table.terminated, table.terminated))
+        return all(len(it) and it.min() == it.max() for it in (moves, endings)) and moves[0] < 0
 
     @cached_property
     def _too_long(self) -> Bools:

@@ -8,11 +8,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gridworlds.jit import run
+from gridworlds.jit import borrowed, run_in_parallel
 from gridworlds.model.table import Table
-from gridworlds.planning.graph import OutcomeArrays
-from gridworlds.support.arrays import Floats, Ints
+from gridworlds.planning.graph import OutcomeArrays, flat
+from gridworlds.support.arrays import Bools, Floats, Ints, index
 from gridworlds.support.errors import GridError
 
 TIE = 1e-9
@@ -47,6 +48,9 @@ class Expectation(NamedTuple):
     def take(self, indexes: Ints) -> "Expectation":
         return Expectation(self.mean.take(indexes), self.size.take(indexes))
 
+    def flattened(self) -> "Expectation":
+        return Expectation(flat(self.mean), flat(self.size))
+
 
 def per_outcome(table: Table, reward: Floats) -> Floats:
     """A reward for each outcome, from one for each outcome or each [S, A] pair."""
@@ -67,17 +71,18 @@ def expected_reward(table: Table, reward: Floats) -> Expectation:
     """[S, A] The expected reward of each action, given a reward for each outcome."""
     if table.is_deterministic:
         mean = reward.reshape(table.available.shape)
-        return Expectation(mean, abs(mean))
-    mean, size = np.empty((2, table.available.size))
-    reward = np.ascontiguousarray(reward).view()
-    reward.flags.writeable = False
-    run(_expect, OutcomeArrays.of(table), reward, mean, size, edges=len(reward))
-    return Expectation(mean.reshape(table.available.shape), size.reshape(table.available.shape))
+        return Expectation(mean, mean if mean.min() >= 0 else abs(mean))
+    mean, size = np.empty((2, *table.available.shape))
+    arrays = OutcomeArrays.of(table), flat(reward), mean.ravel(), size.ravel()
+    run_in_parallel(_expect, mean.size, *arrays, edges=len(reward))
+    return Expectation(mean, size)
 
 
-def _expect(outcomes: OutcomeArrays, reward: Floats, means: Floats, sizes: Floats) -> None:
+def _expect(
+    begin: int, end: int, outcomes: OutcomeArrays, reward: Floats, means: Floats, sizes: Floats
+) -> None:
     first, prob, _, _ = outcomes
-    for pair in range(len(means)):
+    for pair in range(begin, end):
         mean = size = 0.0
         for outcome in range(first[pair], first[pair + 1]):
             mean += prob[outcome] * reward[outcome]
@@ -96,38 +101,107 @@ def without_baseline(table: Table, reward: Floats, gamma: float) -> tuple[Floats
     """
     if (1 - gamma) * table.n_states < 1e-3:  # nothing is far, and the constant would be huge
         return reward, 0.0
-    sample = slice(None, None, 1 if len(reward) < 10_000 else 13)
-    moves = reward[sample][
-        (table.next_state[sample] != table.state[sample]) & ~table.terminated[sample]
-    ]
+    sample = np.arange(0, len(reward), 1 if len(reward) < 10_000 else len(reward) // 1_000 | 1)
+    is_move = table.next_state[sample] != table.pair_of(sample) // table.n_actions
+    moves = reward[sample[is_move & ~table.terminated[sample]]]
     usual = float(np.partition(moves, len(moves) // 2)[len(moves) // 2]) if len(moves) else 0.0
     if usual == 0:
         return reward, 0.0
-    baseline = usual / (1 - gamma)
-    shifted = _minus(reward, usual)
-    shifted[table.terminated] = _minus(reward[table.terminated], baseline)
+    shifted, baseline = np.empty(len(reward)), usual / (1 - gamma)
+    arrays = flat(reward), table.terminated, usual, baseline, shifted
+    run_in_parallel(_subtract, len(reward), *arrays, edges=len(reward))
     return shifted, baseline
 
 
-def _minus(reward: Floats, amount: float) -> Floats:
-    difference = reward - amount
-    rounding = ROUNDING * abs(amount)
-    difference[(-rounding <= difference) & (difference <= rounding)] = 0
-    return difference
+def _subtract(
+    begin: int,
+    end: int,
+    reward: Floats,
+    terminated: Bools,
+    usual: float,
+    baseline: float,
+    shifted: Floats,
+) -> None:
+    for outcome in range(begin, end):
+        amount = baseline if terminated[outcome] else usual
+        difference = reward[outcome] - amount
+        shifted[outcome] = difference if abs(difference) > ROUNDING * abs(amount) else 0.0
 
 
 def bellman_backup(table: Table, reward: Floats | float, values: Floats, gamma: float) -> Floats:
     """[S, A] `reward[S, A]` plus the expected discounted value of the next state."""
-    q = np.full(table.available.shape, reward, dtype=float)
-    run(_add_next_values, OutcomeArrays.of(table), gamma * values, q.ravel(), edges=len(table.prob))
+    q = np.empty(table.available.shape)
+    rewards = flat(np.broadcast_to(np.asarray(reward, dtype=float), q.shape))
+    arrays = OutcomeArrays.of(table), rewards, gamma * values, q.ravel()
+    run_in_parallel(_add_next_values, q.size, *arrays, edges=len(table.prob))
     return q
 
 
-def _add_next_values(outcomes: OutcomeArrays, values: Floats, q: Floats) -> None:
-    first, prob, next_state, terminated = outcomes
-    for pair in range(len(q)):
-        later = 0.0
-        for outcome in range(first[pair], first[pair + 1]):
-            if not terminated[outcome]:
-                later += prob[outcome] * values[next_state[outcome]]
-        q[pair] += later
+def _add_next_values(
+    begin: int, end: int, outcomes: OutcomeArrays, reward: Floats, values: Floats, q: Floats
+) -> None:
+    outcomes, values = borrowed(outcomes), borrowed(values)
+    for pair in range(index(begin), end):
+        q[pair] = reward[pair] + next_value(outcomes, pair, values)
+
+
+def next_value(outcomes: OutcomeArrays, pair: int, values: Floats) -> float:
+    """The mean of `values` over the states that follow a pair. An ending counts as 0."""
+    if len(outcomes.prob) < len(outcomes.first):  # one outcome each: twice as fast with no loop
+        value: float = values[outcomes.next_state[pair]]
+        return 0.0 if outcomes.terminated[pair] else value
+    total = 0.0
+    for outcome in range(outcomes.first[pair], outcomes.first[pair + 1]):
+        if not outcomes.terminated[outcome]:
+            total += outcomes.prob[outcome] * values[outcomes.next_state[outcome]]
+    return total
+
+
+def shortfalls(
+    table: Table,
+    immediate: Expectation,
+    gamma: float,
+    allowed: Bools,
+    totals: Expectation,
+    policy: Ints,
+) -> NDArray[np.float32]:
+    """[S, A] How far each action falls short of the state's value, as a share of their sizes.
+
+    It is from -1 to 1, and negative for an action that is better, so that the values are wrong.
+    """
+    shortfall = np.empty(allowed.shape, np.float32)
+    mdp = OutcomeArrays.of(table), immediate.flattened(), flat(allowed), gamma
+    arrays = *mdp, totals, policy, shortfall.ravel()
+    run_in_parallel(_compare_actions, table.n_states, *arrays, edges=len(table.prob))
+    return shortfall
+
+
+def _compare_actions(
+    begin: int,
+    end: int,
+    outcomes: OutcomeArrays,
+    immediate: Expectation,
+    allowed: Bools,
+    gamma: float,
+    totals: Expectation,
+    policy: Ints,
+    shortfall: NDArray[np.float32],
+) -> None:
+    outcomes, (means, sizes) = borrowed(outcomes), borrowed(totals)
+    n_actions = len(allowed) // len(means)
+    for state in range(index(begin), end):
+        for action in range(n_actions):
+            pair, share = index(state * n_actions + action), 1.0
+            if allowed[pair]:
+                q = immediate.mean[pair] + gamma * next_value(outcomes, pair, means)
+                size = immediate.size[pair] + gamma * next_value(outcomes, pair, sizes)
+                loss, size = means[state] - q, max(size, sizes[state])
+                if abs(loss) <= NEGLIGIBLE or q == means[state]:
+                    share = 0.0
+                elif abs(loss) < size:
+                    share = loss / size
+                elif loss < 0:
+                    share = -1.0
+                if action == policy[state]:
+                    share = -abs(share)
+            shortfall[pair] = share

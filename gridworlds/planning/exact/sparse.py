@@ -4,13 +4,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridworlds.jit import run
+from gridworlds.jit import borrowed, run
 from gridworlds.planning.graph import OutcomeArrays
-from gridworlds.support.arrays import Floats, Ints
+from gridworlds.support.arrays import Floats, Ints, index
+
+
+class Rows(NamedTuple):
+    """The edges of row r are those from `first[r]` up to `first[r + 1]`."""
+
+    first: Ints
+    target: Ints
+    weight: Floats
+
+    @classmethod
+    def blank(cls, rows: int, edges: int) -> "Rows":
+        # Unsigned indexes spare compiled code the check for a negative one.
+        return cls(np.zeros(rows + 1, np.uint32), np.empty(edges, np.uint32), np.empty(edges))
+
+
+def row_value(rows: Rows, row: int, reward: float, values: Floats) -> float:
+    """A Bellman backup: the `reward`, plus `weight` times each target's value."""
+    for edge in range(rows.first[row], rows.first[row + 1]):
+        reward += rows.weight[edge] * values[rows.target[edge]]
+    return reward
 
 
 class SparseMatrix(NamedTuple):
-    """γP, row by row. A row is worth its reward plus `weight` times each target's value.
+    """γP, as `Rows`.
 
     Discounting counts as a probability of ending, and `end_prob` is that plus the real one. It is
     1 minus the row's weights, but is stored because that subtraction would lose its digits.
@@ -21,22 +41,9 @@ class SparseMatrix(NamedTuple):
     weight: Floats
     end_prob: Floats
 
-    @classmethod
-    def blank(cls, rows: int, edges: int) -> "SparseMatrix":
-        # Unsigned indexes spare compiled code the check for a negative one.
-        first, target = np.zeros(rows + 1, np.uint32), np.empty(edges, np.uint32)
-        return cls(first, target, np.empty(edges), np.empty(rows))
-
-    def take(self, rows: Ints) -> "SparseMatrix":
-        """Only these rows, none of them twice."""
-        taken = SparseMatrix.blank(len(rows), len(self.target))
-        run(_copy_rows, self, rows, taken, edges=len(rows))
-        return taken.trimmed()
-
-    def trimmed(self) -> "SparseMatrix":
-        """Without the spare room after the last edge."""
-        edges = slice(self.first[-1])
-        return self._replace(target=self.target[edges], weight=self.weight[edges])
+    @property
+    def rows(self) -> Rows:
+        return Rows(*self[:3])
 
 
 def transition_matrix(
@@ -49,11 +56,11 @@ def transition_matrix(
     and the divisor is its probability of leaving. Row -1 ends the episode with no reward, so its
     divisor is infinite.
     """
-    most_edges = int((outcomes.first[1:] - outcomes.first[:-1]).take(rows).sum())
-    matrix, leave_prob = SparseMatrix.blank(len(rows), most_edges), np.full(len(rows), np.inf)
+    most_edges = int((outcomes.first[rows + 1] - outcomes.first[rows]).sum(where=rows >= 0))
+    made, probs = Rows.blank(len(rows), most_edges), np.empty((2, len(rows)))
     numbering = home, number.ravel(), number.shape[1]
-    run(_fill, outcomes, rows, *numbering, float(gamma), matrix, leave_prob, edges=most_edges)
-    return matrix.trimmed(), leave_prob
+    edges = run(_fill, outcomes, rows, *numbering, float(gamma), made, *probs, edges=most_edges)
+    return SparseMatrix(made.first, made.target[:edges], made.weight[:edges], probs[0]), probs[1]
 
 
 def until_leaving(amount: Floats, leave_prob: Floats | float) -> Floats:
@@ -69,45 +76,52 @@ def _fill(
     number: Ints,
     n_states: int,
     gamma: float,
-    matrix: SparseMatrix,
+    made: Rows,
+    end_prob: Floats,
     leave_prob: Floats,
-) -> None:
-    bounds, prob, next_state, terminated = outcomes
-    first, target, weight, end_prob = matrix
+) -> int:
+    outcomes, made, number = borrowed(outcomes), borrowed(made), borrowed(number)
     edge = 0
     for row in range(len(rows)):
-        begin, end_prob[row] = edge, 1.0
+        end_prob[row], leave_prob[row] = 1.0, np.inf
         if rows[row] >= 0:
             here, copy = number[home[row]], home[row] - home[row] % n_states
-            ends = moves = 0.0
-            for outcome in range(bounds[rows[row]], bounds[rows[row] + 1]):
-                if prob[outcome] == 0:
-                    continue
-                # An unused edge stays, with weight 0: rows of one length are swept faster.
-                target[edge], weight[edge] = here, 0.0
-                if terminated[outcome]:
-                    ends += prob[outcome]
-                elif number[copy + next_state[outcome]] != here:
-                    target[edge] = number[copy + next_state[outcome]]
-                    weight[edge] = gamma * prob[outcome]
-                    moves += weight[edge]
-                edge += 1
-            ends = 1 - gamma + gamma * ends
-            if ends + moves == 0:  # it never leaves, so it stays a plain loop
-                moves = weight[begin] = 1.0
-            leave_prob[row] = ends + moves  # it may be so small that its reciprocal overflows
-            end_prob[row] = ends / leave_prob[row]
-            for made in range(begin, edge):
-                weight[made] /= leave_prob[row]
-        first[row + 1] = edge
+            filled = fill_row(outcomes, rows[row], here, number, copy, gamma, made, edge)
+            edge, end_prob[row], leave_prob[row] = filled
+        made.first[row + 1] = edge
+    return edge
 
 
-def _copy_rows(matrix: SparseMatrix, rows: Ints, taken: SparseMatrix) -> None:
-    first, target, weight, end_prob = matrix
-    new_first, new_target, new_weight, new_end_prob = taken
-    end = 0
-    for row in range(len(rows)):
-        for edge in range(first[rows[row]], first[rows[row] + 1]):
-            new_target[end], new_weight[end] = target[edge], weight[edge]
-            end += 1
-        new_first[row + 1], new_end_prob[row] = end, end_prob[rows[row]]
+def fill_row(
+    outcomes: OutcomeArrays,
+    row: int,
+    here: int,
+    number: Ints,
+    copy: int,
+    gamma: float,
+    made: Rows,
+    begin: int,
+) -> tuple[int, float, float]:
+    """Write a row's edges from `begin` on. Returns their end, its `end_prob` and its divisor."""
+    first, prob, next_state, terminated = outcomes
+    edge, ends, moves = index(begin), 0.0, 0.0
+    for outcome in range(first[row], first[row + 1]):
+        if prob[outcome] == 0:
+            continue
+        # An unused edge stays, with weight 0: rows of one length are swept faster.
+        target, weight = here, 0.0
+        if terminated[outcome]:
+            ends += prob[outcome]
+        elif number[index(copy + next_state[outcome])] != here:
+            target, weight = number[index(copy + next_state[outcome])], gamma * prob[outcome]
+        made.target[edge], made.weight[edge] = target, weight
+        moves += weight
+        edge = index(edge + 1)
+    ends = 1 - gamma + gamma * ends
+    if ends + moves == 0:  # it never leaves, so it stays a plain loop
+        moves = made.weight[begin] = 1.0
+    leave_prob = ends + moves  # it may be so small that its reciprocal overflows
+    if leave_prob != 1:
+        for written in range(begin, edge):
+            made.weight[written] /= leave_prob
+    return edge, ends / leave_prob, leave_prob

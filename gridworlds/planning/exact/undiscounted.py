@@ -7,6 +7,7 @@ a stochastic shortest path problem, in which it is best to finish or stop.
 """
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,14 +17,10 @@ from gridworlds.model.policies import as_action_probs
 from gridworlds.model.table import Table
 from gridworlds.planning import graph
 from gridworlds.planning.exact.chain import Chain, policy_reward
-from gridworlds.planning.exact.iteration import (
-    ChoiceTable,
-    Method,
-    ModifiedPolicyIteration,
-    best_outcomes,
-)
+from gridworlds.planning.exact.iteration import Method, iterate
 from gridworlds.planning.exact.precision import SETTLED, TIE, Expectation, bellman_backup
-from gridworlds.planning.graph import end_components, entering, row_max, shortest_paths
+from gridworlds.planning.exact.problem import Problem
+from gridworlds.planning.graph import end_components, entering, pairs_of, row_max, shortest_paths
 from gridworlds.support.arrays import Bools, Floats, Ints
 from gridworlds.support.errors import GridError
 
@@ -48,21 +45,32 @@ def undiscounted(
 ) -> OptimalValues:
     """Solve at γ = 1. `reward` is for each outcome, and `immediate` is its expectation."""
     endless = allowed & ~graph.pairs_with(table, table.terminated)
-    unrewarded = _loops_among(table, endless & (immediate.size == 0) & may_stay[:, None])
-    gaining, lap_policy, oscillating = _loops_with_reward(table, immediate, endless)
-    oscillating = _loops_among(table, oscillating & may_stay[:, None])
+    staying = pairs_of(table, may_stay)
+    free = endless & (immediate.size == 0) & staying
+    if immediate.mean.min() >= 0 and free.any() and may_stay[table.active].all():
+        # With nothing to lose, staying is no good while a reward may yet be had.
+        free &= pairs_of(table, graph.search_back(table, allowed, immediate.mean > 0).moves < 0)
+    unrewarded = _loops_among(table, free)
+    if (endless & (immediate.mean > 0)).any():
+        loops = end_components(table, endless)
+        gaining, lap_policy, oscillating = _loops_with_reward(table, immediate, loops)
+        oscillating = _loops_among(table, oscillating & staying)
+    else:
+        gaining, oscillating = np.zeros_like(may_stay), np.zeros_like(allowed)
     may_gain = graph.can_reach(table, allowed, gaining) if gaining.any() else gaining
-    bounded = allowed & ~may_gain[:, None]
+    bounded = allowed & ~pairs_of(table, may_gain) if gaining.any() else allowed
 
+    finish_or_stop = partial(_finish_or_stop, table, reward, immediate, bounded, method)
     may_stop = row_max(unrewarded) & ~may_gain
-    (values, sizes), policy = _finish_or_stop(table, reward, immediate, bounded, may_stop, method)
-    zero_reward_loops = unrewarded & (may_stop & (values <= TIE * sizes))[:, None]
-    policy = np.where(row_max(zero_reward_loops), zero_reward_loops.argmax(axis=1), policy)
+    (values, sizes), policy = finish_or_stop(may_stop)
+    stays = may_stop & (values <= TIE * sizes)
+    zero_reward_loops = unrewarded & pairs_of(table, stays)
+    policy[stays] = unrewarded[stays].argmax(axis=1)
 
     if oscillating.any():
         # If leaving an oscillating loop at the right moment would be better, nothing is best.
         may_leave = (may_stop | row_max(oscillating)) & ~may_gain
-        (upper, size), route = _finish_or_stop(table, reward, immediate, bounded, may_leave, method)
+        (upper, size), route = finish_or_stop(may_leave)
         undefined = upper - TIE * size > values
         oscillate, _ = shortest_paths(table, oscillating, (immediate.size > 0).ravel()[table.pair])
         route = np.where(row_max(oscillating), oscillate, route % table.n_actions)
@@ -87,28 +95,30 @@ def _finish_or_stop(
     reward: Floats,
     immediate: Expectation,
     allowed: Bools,
-    may_stop: Bools,
     method: Method,
+    may_stop: Bools,
 ) -> tuple[Expectation, Ints]:
     """The best among the policies that are sure to finish or stop; -inf where there are none."""
     safe = graph.finishing_actions(table, allowed, may_stop)
-    best_endings = best_outcomes(table, reward, safe) & table.terminated
-    policy, distance = shortest_paths(table, safe, best_endings)
-    if (has_no_route := row_max(safe) & ~may_stop & (distance < 0)).any():
+    is_safe = row_max(safe)
+    best_endings = graph.best_outcomes(table, reward, safe) & table.terminated
+    policy, search = graph.paths_to(table, safe, best_endings)
+    if (has_no_route := is_safe & ~may_stop & (search.moves < 0)).any():
         route, _ = shortest_paths(table, safe, table.terminated | entering(table, may_stop))
         policy[has_no_route] = route[has_no_route]
     policy[may_stop] = table.n_actions
-    choices = ChoiceTable(table, immediate, 1.0, safe, distance, may_stop)
-    iteration = ModifiedPolicyIteration(choices, policy, method)
-    totals, policy = iteration.totals, iteration.policy
-    if (never_ends := row_max(allowed) & ~row_max(safe) & ~may_stop).any():
+    moves = reward[graph.outcomes_of(table, safe) & ~table.terminated]
+    least_cost = -float(moves.max()) if len(moves) else 0.0
+    problem = Problem(table, immediate, 1.0, safe, search, policy, may_stop, least_cost)
+    totals, policy, _ = iterate(problem, method)
+    if (never_ends := row_max(allowed) & ~is_safe & ~may_stop).any():
         totals.mean[never_ends] = -np.inf
-        policy[never_ends] = allowed.argmax(axis=1)[never_ends]
+        policy[never_ends] = allowed[never_ends].argmax(axis=1)
     return totals, policy
 
 
 def _loops_with_reward(
-    table: Table, immediate: Expectation, endless: Bools
+    table: Table, immediate: Expectation, loops: graph.EndComponents
 ) -> tuple[Bools, Ints, Bools]:
     """The states [S] that can gain for ever, a policy that does, and oscillating moves [S, A].
 
@@ -116,13 +126,15 @@ def _loops_with_reward(
     does, the loops with a mean reward of 0 are those made of its best moves.
     """
     gaining, policy = np.zeros(table.n_states, dtype=bool), np.zeros(table.n_states, dtype=np.intp)
-    if not (endless & (immediate.mean > 0)).any():
-        return gaining, policy, np.zeros_like(endless)
-    label, inside = end_components(table, endless)
+    label, inside = loops
+    if not (inside & (immediate.mean > 0)).any():
+        return gaining, policy, np.zeros_like(inside)
     stop_at_once = np.full(table.n_states, table.n_actions)
     while True:
-        choices = ChoiceTable(table, immediate, 1.0, inside, label, row_max(inside))
-        iteration = ModifiedPolicyIteration(choices, stop_at_once)
+        search = graph.search_back(table, inside, immediate.mean > 0)
+        iteration = iterate(
+            Problem(table, immediate, 1.0, inside, search, stop_at_once, row_max(inside))
+        )
         if not (found := iteration.gaining).any():
             break
         taken = inside & (iteration.policy[:, None] == np.arange(table.n_actions))
