@@ -9,7 +9,6 @@ import atexit
 import os
 import signal
 import socket
-import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -23,6 +22,8 @@ INTERRUPTED = 130
 """The exit status that shells give a program which Ctrl-C has stopped."""
 GRACE_SECONDS = 0.3
 """How long `finally` blocks and exit handlers may take."""
+
+_left_to_finish = threading.Event()
 
 
 @contextmanager
@@ -44,29 +45,29 @@ def stopping_on_ctrl_c() -> Iterator[None]:
     signals, wakeup = socket.socketpair()
     wakeup.setblocking(False)
     threading.Thread(target=_watch, args=[signals], daemon=True).start()
-    atexit.register(_exit_now)  # the last to run; to unload numba or JAX would take longer
     usual_wakeup = signal.set_wakeup_fd(wakeup.fileno())
     usual_handler = signal.signal(signal.SIGINT, interrupt)
     try:
         yield
     finally:
         if pressed.is_set():
-            sys.exit(INTERRUPTED)
+            # `sys.exit` would also wait for other threads, and unload numba or JAX.
+            atexit._run_exitfuncs()
+            _exit_now()
         signal.signal(signal.SIGINT, usual_handler)
         signal.set_wakeup_fd(usual_wakeup)
-        atexit.unregister(_exit_now)
         wakeup.close()
 
 
 def never_force_exit() -> None:
     """From here on the command hears Ctrl-C promptly itself, and must be left to finish."""
-    signal.set_wakeup_fd(-1)
+    _left_to_finish.set()
 
 
 def _watch(signals: socket.socket) -> None:
     with signals:
         while number := signals.recv(1):
-            if number[0] == signal.SIGINT:
+            if number[0] == signal.SIGINT and not _left_to_finish.is_set():
                 stop_showing_progress()
                 time.sleep(GRACE_SECONDS)
                 _exit_now()

@@ -112,15 +112,22 @@ def test_json_that_is_written_in_parts_is_the_same_text(shape, monkeypatch, caps
 
 
 HOOKS = """
-import contextlib, ctypes, time
+import contextlib, ctypes, multiprocessing, time
 from gridworlds.support import files
+
+KEPT = []
 
 def ready():
     print("ready", flush=True)
 
 def politely():
+    KEPT.append(multiprocessing.get_context('spawn').Lock())  # only an exit handler frees it
+    waiting()
+
+def waiting():
     ready()
-    time.sleep(600)
+    while True:
+        time.sleep(0.01)  # Python can miss a signal that comes just before a long sleep
 
 def in_compiled_code():
     lock = ctypes.create_string_buffer(128)
@@ -133,11 +140,11 @@ def in_compiled_code():
 def swallowing_it():
     while True:
         with contextlib.suppress(KeyboardInterrupt):
-            politely()
+            waiting()
 
 def as_another_error():
     try:
-        politely()
+        waiting()
     except KeyboardInterrupt:
         raise ImportError("as a C extension reports it") from None
 
@@ -173,7 +180,9 @@ def read_until(descriptor, text):
     "hook", ["politely", "swallowing_it", "as_another_error", "half_way_through_a_file"]
 )
 def test_ctrl_c_ends_a_command_in_silence_and_leaves_no_file(tmp_path, hook):
-    with started(tmp_path, "solve", f"hooks.py:{hook}") as process:
+    grace = 600 if hook in ("politely", "as_another_error") else 0.01
+    program = f"from gridworlds.cli import stopping; stopping.GRACE_SECONDS = {grace}; {LAUNCH}"
+    with started(tmp_path, "solve", f"hooks.py:{hook}", program=program) as process:
         read_until(process.stderr.fileno(), "ready\n")
         process.send_signal(signal.SIGINT)
         printed, said = process.communicate(timeout=60)
@@ -206,7 +215,7 @@ def test_ctrl_c_during_the_first_imports_is_silent_too(tmp_path):
 
 def test_a_job_in_the_background_goes_on_ignoring_ctrl_c(tmp_path):
     program = f"import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); {LAUNCH}"
-    with started(tmp_path, "solve", "hooks.py:politely", program=program) as process:
+    with started(tmp_path, "solve", "hooks.py:waiting", program=program) as process:
         read_until(process.stderr.fileno(), "ready\n")
         process.send_signal(signal.SIGINT)
         read_until(process.stderr.fileno(), "Solving > Running your code")
