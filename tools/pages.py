@@ -51,7 +51,7 @@ def run_page(page, *, refreshing=False, around=lambda line: contextlib.nullconte
         body = re.sub(f"^{indent}", "", block["body"], flags=re.MULTILINE)
         is_cut_short = title == "Slow" and not refreshing
         if is_cut_short:
-            body = _briefly(with_two_seeds(body))
+            body = briefly(with_two_seeds(body))
         if title == "Output":
             if printed is not None:
                 lines = "".join(f"{indent}{line}".rstrip() + "\n" for line in printed.splitlines())
@@ -71,7 +71,7 @@ def run_page(page, *, refreshing=False, around=lambda line: contextlib.nullconte
     return BLOCK.sub(run_block, text)
 
 
-def _briefly(code):
+def briefly(code):
     return re.sub(r"(episodes[= ])\d+", r"\g<1>20", re.sub(r"(steps=)\d+_000", r"\g<1>2000", code))
 
 

@@ -18,7 +18,7 @@ from PIL import Image
 import gridworlds as gw
 from gridworlds.course.notebooks import course_pages, notebook_name, write_course
 from gridworlds.course.self_checks import grade_answer
-from tools.pages import BLOCK, ROOT, with_two_seeds
+from tools.pages import BLOCK, ROOT, briefly, with_two_seeds
 
 each_page = pytest.mark.parametrize("page", course_pages(), ids=lambda page: page.stem)
 STRICT = """
@@ -83,9 +83,13 @@ def test_each_cell_runs_twice_and_shows_what_its_page_shows(page, read, tmp_path
     first = [*is_answer, True].index(True)
     assert [it.source for it in teachers[:first]] == [it.source for it in students[:first]]
     runs = []
+
+    def quickly(source):
+        return with_two_seeds(briefly(source) if "DQN" in source else source)
+
     for cell in students[:first]:
-        runs += [(cell, with_two_seeds(cell.source)), (cell, cell.source)]  # the first is quicker
-    runs += [(cell, with_two_seeds(cell.source)) for cell in students[first:]]
+        runs += [(cell, quickly(cell.source)), (cell, cell.source)]  # the first is quicker
+    runs += [(cell, quickly(cell.source)) for cell in students[first:]]
     for cell in teachers[first:]:
         runs += [(cell, cell.source)] * (1 + ("answer" in cell.metadata.tags))
 

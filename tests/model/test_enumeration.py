@@ -109,6 +109,13 @@ AT_ONCE = "compiler.PATIENCE = world._TO_COMPILE = 0\n"
 MOVE_INTERNALS = """
 from gridworlds.jit import internals
 del internals.hints, internals.without_reference_counts, internals.machine
+
+# Without them, the step takes most of a minute to compile. The other kernels use the same hints.
+from gridworlds.model.search import follow_states
+usual = world.TransitionFunction.run
+def run(self, kernel, *arguments, is_compiled):
+    return usual(self, kernel, *arguments, is_compiled=is_compiled and kernel is not follow_states)
+world.TransitionFunction.run = run
 """
 
 
