@@ -14,10 +14,11 @@ SEEDS = range(200, 210)
 UNIT = f"of {len(SEEDS)} seeds"
 
 
-def on_a_grid(agent_class, world, enough):
-    trial = compare(agent_class, world, n_seeds=len(SEEDS), seed=SEEDS[0])[0]
+def on_a_grid(agent_class, world, enough, **settings):
+    trial = compare(agent_class, world, params=settings, n_seeds=len(SEEDS), seed=SEEDS[0])[0]
     reached = np.sum(trial.seeds.greedy_return >= enough - 1e-6)
-    return Row(f"{agent_class.__name__} reaches {enough} on {world}", reached, UNIT)
+    name = " ".join([agent_class.__name__, *(f"{key}={it}" for key, it in settings.items())])
+    return Row(f"{name} reaches {enough} on {world}", reached, UNIT)
 
 
 def on_cartpole(agent_class, steps, **settings):
@@ -33,6 +34,8 @@ def on_cartpole(agent_class, steps, **settings):
 def run():
     for agent_class in DQN, Reinforce, ActorCritic:
         yield on_a_grid(agent_class, "ShortestPath3x3-v0", -4)
+    for critic in "q-learning", "sarsa", "monte-carlo":
+        yield on_a_grid(ActorCritic, "ShortestPath3x3-v0", -4, critic=critic)
     yield on_a_grid(DQN, "Cliff-v0", -13)
     yield on_a_grid(Reinforce, "Cliff-v0", -17)
     yield on_a_grid(ActorCritic, "Cliff-v0", -17)

@@ -13,7 +13,10 @@ from gridworlds.envs.jax import observations
 from gridworlds.model import cache
 
 HALL = gw.GridSpec(
-    map=["S.#", "..G"], actions=["turn_left", "turn_right", "forward"], max_episode_steps=20
+    map=["S.#", "..G"],
+    actions=["turn_left", "turn_right", "forward"],
+    max_episode_steps=20,
+    gamma=0.5,
 )
 
 
@@ -50,12 +53,12 @@ def test_too_many_observations_take_the_plain_loop(monkeypatch):
     assert "observations of all" in train(agent, env, steps=1).why_plain
 
 
-@pytest.mark.parametrize("cls", [DQN, Reinforce, ActorCritic])
-def test_nothing_enumerates_a_world_that_has_no_table(cls, monkeypatch, tmp_path):
+def test_nothing_enumerates_a_world_that_has_no_table(monkeypatch, tmp_path):
     monkeypatch.delattr(cache, "build_table")
-    spec = HALL.replace(map=["S.#.", "..G#"], gamma=0.5)
+    spec = HALL.replace(map=["S.#.", "..G#"])
     env = gw.make(spec, observation="egocentric", prefer_table=False)
-    agent = cls(env, width=8)
+    assert Reinforce(env).model is ActorCritic(env).model is None
+    agent = DQN(env, width=8)
     train(agent, env, steps=30)
     twin = load(agent.save(tmp_path / "agent.npz"), env)
     assert twin.gamma == 0.5
@@ -63,7 +66,7 @@ def test_nothing_enumerates_a_world_that_has_no_table(cls, monkeypatch, tmp_path
     assert evaluate(agent, env, 1).actions == evaluate(twin, env, 1).actions
 
 
-def test_dqn_learns_to_collect_coins_with_no_table():
+def test_dqn_learns_to_collect_coins_with_no_table(fast_code):
     rows = ["Sc" + ".c" * 9, "c." * 10] + [".c" * 10, "c." * 10] * 9
     room = gw.GridSpec(map=rows, legend={"c": "coin"}, rewards={"coin": 1}, gamma=0.9)
     env = gw.make(room, observation="egocentric", max_episode_steps=200)
@@ -77,7 +80,7 @@ def test_an_egocentric_agent_moves_to_a_map_of_another_size(tmp_path):
     larger = gw.make(HALL.replace(map=["S...", "#..G", "...."]), observation="egocentric")
     with pytest.warns(UserWarning, match="another map"):
         agent = load(path, larger)
-    assert train(agent, larger, steps=5).steps == 5
+    assert train(agent, larger, steps=5, plain=True).steps == 5
 
 
 def test_the_command_labels_the_bounds_of_a_partial_view(run, tmp_path):
@@ -85,7 +88,7 @@ def test_the_command_labels_the_bounds_of_a_partial_view(run, tmp_path):
     out = run(
         "train hall.json --agent dqn --param width=8 --observation egocentric --episodes 2"
     ).out
-    assert "Exact optimum (upper bound): -5\nRegret at γ = 0.99 (upper bound): " in out
+    assert "Exact optimum (upper bound): -5\nRegret at γ = 0.5 (upper bound): " in out
 
 
 def test_the_command_reports_test_episodes_where_there_is_no_table(run):

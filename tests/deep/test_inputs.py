@@ -4,6 +4,7 @@ import importlib
 import sys
 
 import gymnasium as gym
+import jax
 import numpy as np
 import pytest
 from gymnasium.spaces import Box, Discrete
@@ -28,6 +29,10 @@ from gridagents.deep.networks import Encoding
 )
 def test_encoding(space, observation, encoded):
     np.testing.assert_array_equal(Encoding(space).one(observation), encoded, strict=True)
+    in_jax = jax.jit(lambda encode, it: encode(it)[0])(
+        Encoding(space).encode, np.array(observation)
+    )
+    np.testing.assert_array_equal(in_jax, encoded, strict=True)
 
 
 def test_two_states_that_look_alike_keep_their_own_masks():

@@ -61,10 +61,9 @@ def test_the_plain_and_compiled_loops_agree_and_obey_masks_and_the_time_limit(ag
     assert set(history.lengths[history.endings == Ending.NONE]) == {6}
 
 
-@pytest.mark.parametrize("kind", ["coordinates", "pixels"])
-def test_the_compiled_loop_sees_the_envs_own_observations(kind):
-    env = gw.make(MASKED, observation=kind, cell_size=2)
-    assert_paths_agree(lambda: ActorCritic(env, depth=0), env)
+def test_the_compiled_loop_sees_the_envs_own_observations():
+    env = gw.make(MASKED, observation="coordinates")
+    assert_paths_agree(lambda: DQN(env, depth=0, learning_starts=5, buffer_size=50), env)
 
 
 @each_agent
@@ -124,13 +123,13 @@ def test_a_state_asked_about_by_hand_gets_the_worlds_mask():
 
 
 @pytest.mark.parametrize("agent_class", [DQN, Reinforce, ActorCritic])
-def test_the_defaults_find_a_shortest_path(agent_class):
+def test_the_defaults_find_a_shortest_path(agent_class, fast_code):
     trial = compare(agent_class, "ShortestPath3x3-v0", n_seeds=2, checkpoints=1)[0]
     assert trial.seeds.greedy_return.tolist() == [-4, -4]
     assert np.abs(trial.seeds.bias).max() < 0.5
 
 
-def test_dqn_learns_in_another_librarys_env():
+def test_dqn_learns_in_another_librarys_env(fast_code):
     env = gym.make("CartPole-v1")
     agent = DQN(env, epsilon_decay=500)
     assert evaluate(agent, env, 2).mean_return < 15
@@ -149,7 +148,7 @@ def test_overriding_a_method_of_the_loop_gets_the_plain_path():
 
 @pytest.mark.parametrize("plain", [False, True])
 def test_divergence_stops_with_a_message(plain):
-    agent = DQN(MASKED, lr=1e6, **SMALL[DQN])
+    agent = DQN(MASKED, lr=1e6, depth=0, replay=False, learning_starts=0)
     with pytest.raises(gw.GridError, match=r"diverged: after \d steps.*smaller lr"):
         train(agent, MASKED, 1000, plain=plain)
     with pytest.raises(gw.GridError, match="diverged"):

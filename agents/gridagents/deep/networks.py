@@ -160,7 +160,7 @@ class Encoding:
     @property
     def encode(self) -> Encode:
         """Encodes a batch of observations that are known to be valid, in NumPy or in JAX."""
-        return Partial(_encode, self.blank, self._offset, self._unit)
+        return Partial(_encode, self.blank, self._offset, self._unit)  # type: ignore[no-untyped-call]
 
     def one(self, observation: Any) -> NDArray[Any]:
         """Check one observation, and encode it."""

@@ -26,11 +26,11 @@ from gridworlds.support.errors import GridError, suggest
 NO_LIMIT = 2**31 - 1
 
 
+@dataclass(frozen=True, eq=False)
 class _Replaceable:
-    def replace(self: Any, **changes: Any) -> Self:
+    def replace(self, **changes: Any) -> Self:
         """A copy with these fields changed."""
-        changed: Self = replace(self, **changes)
-        return changed
+        return replace(self, **changes)
 
 
 @jax.tree_util.register_dataclass

@@ -7,7 +7,7 @@ in the bare map.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -35,26 +35,30 @@ WHOLE_BYTES = 2**25
 """Planes and pictures that take no more in all are stored whole, which is quicker to read."""
 _CELLS_AT_ONCE = 2**21
 
-static: Any = {"metadata": {"static": True}}
-
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Number:
+    """The state's number, as it is."""
+
     def __call__(self, state: Array) -> Array:
         return state
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class Indicator:
-    n_states: int = field(**static)
+class OneHotVector:
+    """1 at the state's number, and 0 for every other state."""
+
+    n_states: int = field(metadata={"static": True})
 
     def __call__(self, state: Array) -> Array:
         return jax.nn.one_hot(state, self.n_states, dtype=jnp.float32)
 
 
-class Whole(NamedTuple):
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False)
+class Whole:
     """Every state's observation."""
 
     observations: Array
@@ -68,7 +72,7 @@ class Whole(NamedTuple):
 class MarkedPlanes:
     """A view of the planes that never change, in which each state writes a few entries."""
 
-    shape: tuple[int, ...] = field(**static)
+    shape: tuple[int, ...] = field(metadata={"static": True})
     terrain: Array
     corners: Array
     """[S, 2] Where the view is cut out of `terrain`."""
@@ -84,7 +88,9 @@ class MarkedPlanes:
         return _write(view, self.marked[state], 1).reshape(self.shape)
 
 
-class Picture(NamedTuple):
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False)
+class Picture:
     """A sprite on each cell of a map, of which each state replaces a few; and gauges below."""
 
     sprites: Array
@@ -122,15 +128,15 @@ def in_jax(model: Model, observer: Observer) -> Observe:
         case Index():
             observe = Number()
         case OneHot():
-            observe = Indicator(model.n_states)
+            observe = OneHotVector(model.n_states)
         case Planes() if is_large:
             observe = _marked_planes(model, source)
         case Pixels() if is_large:
             observe = _PictureMaker(model, source.cell_size).picture()
         case _:
             observe = _whole(model, source)
-    observe = jax.device_put(observe)
-    return observe
+    on_device: Observe = jax.device_put(observe)
+    return on_device
 
 
 def _whole(model: Model, observer: Observer) -> Whole:
