@@ -148,7 +148,9 @@ def run():
         for gamma in (0.9, 0.99, 1):
             yield beside_peers(name, world().replace(gamma=gamma))
     paid = {"step": 1, "bump": -1}
-    yield with_no_peer("a slippery 300×300 room that pays to stay", room(300, rewards=paid, **SLIPPERY))
+    yield with_no_peer(
+        "a slippery 300×300 room that pays to stay", room(300, rewards=paid, **SLIPPERY)
+    )
     yield with_no_peer("a slippery 1,000×1,000 room, γ 1", room(1000, gamma=1, **SLIPPERY))
     yield with_no_peer("a 1,000×1,000 lake, γ 0.99", gw.lake(1000, seed=7))
     yield from_file_to_policy()

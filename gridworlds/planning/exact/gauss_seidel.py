@@ -82,7 +82,7 @@ def improve(
             return math.inf, state
         change = abs(value - values[state]) / (max(size, sizes[state]) + NEGLIGIBLE / SETTLED)
         if change > changes[state] > ROUNDING:  # perhaps over-relaxation has made things worse
-            relaxation[state] *= 0.7
+            relaxation[state] *= 0.8
         values[state], sizes[state], changes[state] = value, size, change
         largest = max(largest, change)
         if change > SETTLED / 3:

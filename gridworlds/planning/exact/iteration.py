@@ -18,6 +18,7 @@ from gridworlds.planning.exact.precision import (
     SMALLEST,
     TIE,
     Expectation,
+    Shares,
     next_value,
     shortfalls,
 )
@@ -33,8 +34,10 @@ Method = Literal["auto", "value-iteration", "policy-iteration"]
 FIRST_SWEEPS = 4
 """So many sweeps come before a policy is evaluated. Few deterministic worlds need more."""
 MOST_SWEEPS = 1_000_000
-STRIDE = 16
+STRIDE = 10
 """The moves by which the window goes outwards each time, and the sweeps that it then gets."""
+WIDE = 16
+"""A wide world has over so many states at each distance from the rewards, on average."""
 RELAXATION = 0.85
 PATIENCE = 2_048
 """The sweeps that are tried before elimination, where sweeps alone are usually enough."""
@@ -48,6 +51,8 @@ class Best(NamedTuple):
     policy: Ints
     gaining: Bools
     """[S] One state of each loop that gains for ever."""
+    shortfall: Shares | None = None
+    """[S, A] Known only if no sweep was needed, as the policy takes the shortest paths."""
 
 
 def iterate(problem: Problem, method: Method = "auto") -> Best:
@@ -66,9 +71,10 @@ def _if_shortest_is_best(problem: Problem) -> Best | None:
     totals = Expectation(*np.zeros((2, table.n_states)))
     mdp = OutcomeArrays.of(table), immediate.flattened(), gamma
     run(_follow_paths, *mdp, search.order, guess, totals, edges=len(table.prob))
-    if shortfalls(table, immediate, gamma, allowed, totals, guess).min() < -ROUNDING:
+    shortfall = shortfalls(table, immediate, gamma, allowed, totals, guess)
+    if shortfall.min() < -ROUNDING:
         return None
-    return Best(totals, guess, np.zeros_like(may_stop))
+    return Best(totals, guess, np.zeros_like(may_stop), shortfall)
 
 
 def _follow_paths(
@@ -133,7 +139,7 @@ class ModifiedPolicyIteration:
     def _suits_a_window(self) -> bool:
         """The world is stochastic, too wide for a cheap elimination, and has no free move."""
         table, search = self._problem.table, self._problem.search
-        is_wide = len(search.order) > STRIDE * max(int(search.moves.max()), 2 * STRIDE)
+        is_wide = len(search.order) > WIDE * max(int(search.moves.max()), 2 * WIDE)
         moves_cost = self._problem.gamma < 1 or self._problem.least_cost > 0
         return is_wide and moves_cost and not table.is_deterministic
 
@@ -143,31 +149,24 @@ class ModifiedPolicyIteration:
         The states behind it have settled, and those ahead have nothing to learn yet. So a state
         is swept as often in a large world as in a small one.
         """
-        n_states, distance = self._n_states, self._order.mdp.distance
-        n_actions, furthest = self._problem.table.n_actions, int(self._problem.search.moves.max())
+        mdp, n_states, n_actions = self._order.mdp, self._n_states, self._problem.table.n_actions
+        # The states that the search did not find come last, as if one move further out.
+        beyond = max(int(self._problem.search.moves.max()), 0) + 1
+        distance = np.minimum(mdp.distance, beyond).astype(np.intp)
         if self._problem.gamma == 1:  # start low, or the states ahead would draw the agent back
-            rewards = self._order.mdp.reward_size[np.arange(n_states) * n_actions + self._policy]
-            self._estimate.sizes[:] = 4 * rewards.mean() * np.minimum(distance, furthest)
+            cost = mdp.reward_size[np.arange(n_states) * n_actions + self._policy].mean()
+            self._estimate.sizes[:] = 4 * cost * distance
             self._estimate.values[:] = -self._estimate.sizes
 
-        def first_state(moves: int, beyond: int) -> int:
-            wanted = max(min(int(distance[beyond]), furthest) + moves, 0)
-            return int(distance.searchsorted(np.uint32(wanted)))
-
         self._wait = self._budget = PATIENCE * self._edges // n_actions
-        begin = end = 0
-        while begin < n_states and self._swept < self._wait:
-            if end < n_states:
-                further = first_state(STRIDE, beyond=end)
-                # A window that has grown wide goes faster, so that it cannot take long to arrive.
-                end = (
-                    min(max(further, end + (end - begin) // 8), n_states)
-                    if further > end
-                    else n_states
-                )
+        near = far = 1
+        while near <= distance[-1] and self._swept < self._wait:
+            stride = max(STRIDE, (far - near) // 8)  # longer, where values are slow to settle
+            far = min(far + stride, beyond + 1)
+            begin, end = distance.searchsorted([near, far]).tolist()
             _, unsettled = self._improve(begin, end, backwards=False)
-            self._evaluate_partly(begin, end, STRIDE)
-            begin = first_state(-2, beyond=unsettled) if unsettled < end else end
+            self._evaluate_partly(begin, end, min(stride, 2 * SWEEPS))
+            near = int(distance[unsettled]) - 2 if unsettled < end else far
 
     def _rise_from_below(self) -> None:
         """Undiscounted, a loop that costs nothing could keep a value that is too high for ever.

@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gridworlds.model.table import Table
 from gridworlds.planning.exact.chain import mean_over_starts, policy_values
@@ -16,6 +15,7 @@ from gridworlds.planning.exact.precision import (
     NEGLIGIBLE,
     SETTLED,
     TIE,
+    Shares,
     bellman_backup,
     expected_reward,
     per_outcome,
@@ -28,6 +28,7 @@ from gridworlds.planning.graph import (
     active_pairs,
     best_outcomes,
     outcomes_of,
+    pairs_of,
     paths_to,
     row_max,
     shortest_paths,
@@ -120,14 +121,14 @@ class Optimum:
     @cached_property
     def policy(self) -> Ints:
         """[S] A policy that earns the optimal values and, among ties, finishes soonest."""
+        if self._found_is_soonest or (self._gamma == 1 and self._too_long.any()):
+            return self._found.policy
         table, ties = self._table, self._ties(CLOSE_TIE)
         if self._gamma < 1:
             policy = finishing_policy(table, ties, exact=table.n_states <= SOONEST_UP_TO)
             if self._false_ties.any():
                 return np.where(self.imprecise, self._paths_to_goals[0], policy)
             return policy
-        if self._too_long.any() or (not table.is_deterministic and self._costs_only_time):
-            return self._found.policy
         # A greedy policy that cannot finish might never collect its value.
         policy, stuck = soonest_finish(table, ties)
         return np.where(stuck | ~np.isfinite(self.values), self._found.policy, policy)
@@ -142,30 +143,38 @@ class Optimum:
 
     def _discounted(self, method: Method) -> OptimalValues:
         table, allowed = self._table, self._allowed
-        if (allowed & (self._immediate.mean > 0)).any():
+        if may_gain := (allowed & (self._immediate.mean > 0)).any():
             targets = best_outcomes(table, self._shifted, allowed)
         else:  # with nothing to gain, values spread from the losses that are to be avoided
             targets = self._shifted < 0
         guess, search = paths_to(table, allowed, targets)
         never = np.zeros_like(table.active)
         problem = Problem(table, self._immediate, self._gamma, allowed, search, guess, never)
-        totals, policy, _ = iterate(problem, method)
-        return OptimalValues(totals, policy, np.zeros_like(allowed))
+        totals, policy, _, shortfall = iterate(problem, method)
+        if shortfall is not None:
+            self._shortfall = shortfall
+        is_shortest = bool(may_gain) and shortfall is not None
+        return OptimalValues(totals, policy, np.zeros_like(allowed), is_shortest)
 
     @cached_property
-    def _shortfall(self) -> NDArray[np.float32]:
-        totals, policy, _ = self._found
+    def _shortfall(self) -> Shares:
+        totals, policy = self._found[:2]
         return shortfalls(self._table, self._immediate, self._gamma, self._allowed, totals, policy)
 
     def _ties(self, tolerance: float) -> Bools:
         return self._shortfall <= tolerance
 
     @property
-    def _costs_only_time(self) -> bool:
-        """All moves cost the same and all endings pay the same, so the best policy is soonest."""
+    def _found_is_soonest(self) -> bool:
+        """All endings pay the same, and no policy gets to one sooner than that which was found."""
         table, taken = self._table, outcomes_of(self._table, self._allowed)
-        moves, endings = (self._shifted[taken & it] for it in (~table.terminated, table.terminated))
-        return all(len(it) and it.min() == it.max() for it in (moves, endings)) and moves[0] < 0
+        endings = self._shifted[taken & table.terminated]
+        if not len(endings) or np.ptp(endings):
+            return False
+        if table.is_deterministic or self._gamma < 1:
+            return self._found.is_shortest
+        moves = self._shifted[taken & ~table.terminated]
+        return bool(len(moves) and moves[0] < 0 and not np.ptp(moves))
 
     @cached_property
     def _too_long(self) -> Bools:
@@ -189,11 +198,10 @@ class Optimum:
 
         On a wide frozen lake, a move may lose 10⁻¹² and yet be repeated 10¹⁵ times.
         """
-        table, cost, (values, sizes) = self._table, -self._shifted, self._found.totals
-        is_free = ties & (self._immediate.size == 0)
-        if table.is_deterministic or not (is_free & ~self._ties(SETTLED)).any():
+        table, (values, sizes), is_free = self._table, self._found.totals, self._immediate.size == 0
+        if table.is_deterministic or not (ties & is_free & ~self._ties(SETTLED)).any():
             return np.zeros_like(table.active)
-        may_stay = row_max(self.zero_reward_loops)
+        cost, may_stay = -self._shifted, row_max(self.zero_reward_loops)
         worst = undiscounted(table, cost, expected_reward(table, cost), ties, may_stay, "auto")
         return -worst.totals.mean < values - 1000 * TIE * sizes
 
@@ -220,9 +228,9 @@ class Optimum:
         misses = far * table.expect(table.terminated & ~goals)
         left = bellman_backup(table, misses, np.where(moves < 0, far, moves), 1.0)
         slower = ties & (left > np.take_along_axis(left, policy[:, None], axis=1) + 1e-6)
-        slower[(moves < 0) | ~is_tiny] = False
-        if not slower.any():
-            return none
+        slower &= pairs_of(table, is_tiny & (moves >= 0))
+        if not slower.any() or np.count_nonzero(reward) == np.count_nonzero(goals):
+            return slower  # with no other reward, a tiny value is the goals' own
         goal_values = policy_values(table, policy, reward * goals, gamma)
         return slower & (goal_values <= hidden)[:, None]
 

@@ -16,6 +16,9 @@ from gridworlds.planning.graph import OutcomeArrays, flat
 from gridworlds.support.arrays import Bools, Floats, Ints, index
 from gridworlds.support.errors import GridError
 
+Shares = NDArray[np.float32]
+"""Differences as shares of a size. They need few digits."""
+
 TIE = 1e-9
 """Actions this close are equally good."""
 CLOSE_TIE = 1e-12
@@ -69,10 +72,12 @@ def per_outcome(table: Table, reward: Floats) -> Floats:
 
 def expected_reward(table: Table, reward: Floats) -> Expectation:
     """[S, A] The expected reward of each action, given a reward for each outcome."""
+    is_own_size = reward.min() >= 0  # then one array serves as both, which saves time and memory
     if table.is_deterministic:
         mean = reward.reshape(table.available.shape)
-        return Expectation(mean, mean if mean.min() >= 0 else abs(mean))
-    mean, size = np.empty((2, *table.available.shape))
+        return Expectation(mean, mean if is_own_size else abs(mean))
+    mean = np.empty(table.available.shape)
+    size = mean if is_own_size else np.empty_like(mean)
     arrays = OutcomeArrays.of(table), flat(reward), mean.ravel(), size.ravel()
     run_in_parallel(_expect, mean.size, *arrays, edges=len(reward))
     return Expectation(mean, size)
@@ -164,7 +169,7 @@ def shortfalls(
     allowed: Bools,
     totals: Expectation,
     policy: Ints,
-) -> NDArray[np.float32]:
+) -> Shares:
     """[S, A] How far each action falls short of the state's value, as a share of their sizes.
 
     It is from -1 to 1, and negative for an action that is better, so that the values are wrong.
@@ -185,7 +190,7 @@ def _compare_actions(
     gamma: float,
     totals: Expectation,
     policy: Ints,
-    shortfall: NDArray[np.float32],
+    shortfall: Shares,
 ) -> None:
     outcomes, (means, sizes) = borrowed(outcomes), borrowed(totals)
     n_actions = len(allowed) // len(means)

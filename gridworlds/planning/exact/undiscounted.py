@@ -17,7 +17,7 @@ from gridworlds.model.policies import as_action_probs
 from gridworlds.model.table import Table
 from gridworlds.planning import graph
 from gridworlds.planning.exact.chain import Chain, policy_reward
-from gridworlds.planning.exact.iteration import Method, iterate
+from gridworlds.planning.exact.iteration import Best, Method, iterate
 from gridworlds.planning.exact.precision import SETTLED, TIE, Expectation, bellman_backup
 from gridworlds.planning.exact.problem import Problem
 from gridworlds.planning.graph import end_components, entering, pairs_of, row_max, shortest_paths
@@ -33,6 +33,8 @@ class OptimalValues(NamedTuple):
     """[S] Where the value is not finite, it leads into a loop that is the cause."""
     zero_reward_loops: Bools
     """[S, A] At γ = 1, the moves of the loops that have no reward and are optimal."""
+    is_shortest: bool
+    """The world is deterministic, and the policy takes the shortest paths to the best endings."""
 
 
 def undiscounted(
@@ -62,7 +64,7 @@ def undiscounted(
 
     finish_or_stop = partial(_finish_or_stop, table, reward, immediate, bounded, method)
     may_stop = row_max(unrewarded) & ~may_gain
-    (values, sizes), policy = finish_or_stop(may_stop)
+    (values, sizes), policy, _, shortfall = finish_or_stop(may_stop)
     stays = may_stop & (values <= TIE * sizes)
     zero_reward_loops = unrewarded & pairs_of(table, stays)
     policy[stays] = unrewarded[stays].argmax(axis=1)
@@ -70,7 +72,7 @@ def undiscounted(
     if oscillating.any():
         # If leaving an oscillating loop at the right moment would be better, nothing is best.
         may_leave = (may_stop | row_max(oscillating)) & ~may_gain
-        (upper, size), route = finish_or_stop(may_leave)
+        (upper, size), route, *_ = finish_or_stop(may_leave)
         undefined = upper - TIE * size > values
         oscillate, _ = shortest_paths(table, oscillating, (immediate.size > 0).ravel()[table.pair])
         route = np.where(row_max(oscillating), oscillate, route % table.n_actions)
@@ -83,7 +85,9 @@ def undiscounted(
         route = np.where(sure, route, graph.policy_towards(table, gaining, allowed))
         values[may_gain] = np.where(sure, np.inf, np.nan)[may_gain]
         policy[may_gain] = np.where(gaining, lap_policy, route)[may_gain]
-    return OptimalValues(Expectation(values, sizes), policy, zero_reward_loops)
+    return OptimalValues(
+        Expectation(values, sizes), policy, zero_reward_loops, shortfall is not None
+    )
 
 
 def _loops_among(table: Table, pairs: Bools) -> Bools:
@@ -97,7 +101,7 @@ def _finish_or_stop(
     allowed: Bools,
     method: Method,
     may_stop: Bools,
-) -> tuple[Expectation, Ints]:
+) -> Best:
     """The best among the policies that are sure to finish or stop; -inf where there are none."""
     safe = graph.finishing_actions(table, allowed, may_stop)
     is_safe = row_max(safe)
@@ -110,11 +114,11 @@ def _finish_or_stop(
     moves = reward[graph.outcomes_of(table, safe) & ~table.terminated]
     least_cost = -float(moves.max()) if len(moves) else 0.0
     problem = Problem(table, immediate, 1.0, safe, search, policy, may_stop, least_cost)
-    totals, policy, _ = iterate(problem, method)
+    best = iterate(problem, method)
     if (never_ends := row_max(allowed) & ~is_safe & ~may_stop).any():
-        totals.mean[never_ends] = -np.inf
-        policy[never_ends] = allowed[never_ends].argmax(axis=1)
-    return totals, policy
+        best.totals.mean[never_ends] = -np.inf
+        best.policy[never_ends] = allowed.argmax(axis=1)[never_ends]
+    return best
 
 
 def _loops_with_reward(
