@@ -35,7 +35,7 @@ COMMANDS = {
     "compare": "compare Cliff-v0 Windy-v0 --n-seeds 100000",
     "deep": "train Cliff-v0 --agent dqn --episodes 100000",
     "grade": "grade planning class",
-    "lab": "lab DoorKey8x8-v0 --no-browser",
+    "lab": "lab FourRooms-v0 --no-browser",
 }
 MOMENTS = 0.15, 0.7, 1.5, 3, 6
 """Seconds from the start to the press: in the imports, in compiling, and in the work."""
