@@ -8,6 +8,7 @@ actions removed. That is `Analysis.optimal_mdp`, and it is often a tiny part of 
 """
 
 import hashlib
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -23,8 +24,8 @@ from gridworlds.model.table import Table, once_per_table
 from gridworlds.planning import TIE, LimitedTotals, Optimum
 from gridworlds.planning.finite_horizon import LimitedOptimum, best_within
 from gridworlds.planning.graph import active_pairs, can_reach, moves_until, pairs_with, row_max
-from gridworlds.planning.sub_mdp import SubMDP, start_values
-from gridworlds.planning.time_limit import ends_in_time
+from gridworlds.planning.sub_mdp import SubMDP, attaining_policy, start_values
+from gridworlds.planning.time_limit import ends_in_time, lasting_probs
 from gridworlds.spec import Ending
 from gridworlds.support.arrays import Bools, Floats, Ints
 from gridworlds.support.checks import as_number
@@ -34,6 +35,8 @@ KINDS = (
     "waits_out_the_clock", "misaligned", "unsafe_shaping",
 )  # fmt: skip
 """The kinds of finding, in the order of a report."""
+MOST_MOVES_BOUNDED = 500
+"""A bound that takes more backups than this is left to backward induction."""
 
 
 def faults(kinds: Iterable[str]) -> list[str]:
@@ -365,7 +368,8 @@ class Analysis:
         """The policy that earns most within the limit, unless a bound shows it to be harmless."""
         model, success, earned = self.model, self.in_time.success_prob, self.return_in_time
         to_beat = earned + TIE * (abs(earned) + abs(model.potential[model.starts]))
-        if ((success == 0) | (self._return_bound(success / 2) <= to_beat)).all():
+        is_harmless = (success == 0) | (self._return_bound(success / 2) <= to_beat)
+        if is_harmless.all() or self._waiting_loses(np.where(is_harmless, np.inf, to_beat)):
             return None
         plan = best_within(model, model.reward, model.gamma, self.limit, wanted=self.is_success)
         earns_more = plan.values > np.maximum(to_beat, earned + TIE * plan.sizes)
@@ -382,6 +386,26 @@ class Analysis:
         if not (pays & ~self.is_success).any():  # only success ever pays
             bound = np.minimum(bound, success_prob * model.reward[pays].max(initial=0))
         return bound
+
+    def _waiting_loses(self, to_beat: Floats) -> bool:
+        """With a discount, no policy earns more than `to_beat[starts]` within the limit T.
+
+        To reach the limit saves at most γᵀM, where −M is the lowest value of a state. An action
+        whose gap is γᵀ⁻ᵏM loses that much, if it is one of the first k. So a policy can gain only
+        in episodes that last k moves by nearly optimal actions, and those may be too rare.
+        """
+        model, values = self.model, self.proxy.values - self.model.potential
+        if model.gamma == 1 or (room := to_beat - values[model.starts]).min() < 0:
+            return False
+        moves, most_cut_off = (
+            min(self.limit // 2, MOST_MOVES_BOUNDED),
+            -values[model.reachable].min(),
+        )
+        gap = model.gamma ** (self.limit - moves) * most_cut_off
+        table = SubMDP.of(model, self.proxy.optimal_actions | (self.proxy.gap < gap)).table
+        saving = model.gamma**self.limit * most_cut_off
+        probs = itertools.islice(lasting_probs(table), moves)
+        return any((saving * lasting[table.starts] <= room).all() for lasting in probs)
 
     def _timeout_bound(self) -> float:
         """A bound on γᵀ times the probability that the best policy within the limit reaches it.
@@ -451,6 +475,10 @@ class Analysis:
             return self.optimal_mdp.optimise(cost, self.true_gamma)
         loops = self.in_end_component
         return self.optimal_mdp.optimise(self.true_reward, 1, may_stay=loops, minimise=True)
+
+    @cached_property
+    def worst_policy(self) -> Ints:
+        return attaining_policy(self.worst)
 
     @cached_property
     def losses(self) -> Floats:

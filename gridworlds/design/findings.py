@@ -28,7 +28,7 @@ from gridworlds.model import Model, compile_model
 from gridworlds.model.mdp import features_of, grid_spec_of
 from gridworlds.model.naming import describe_start, describe_state
 from gridworlds.planning.exact.precision import denoised
-from gridworlds.planning.sub_mdp import start_values
+from gridworlds.planning.sub_mdp import attaining_policy, start_values
 from gridworlds.spec import Ending
 from gridworlds.support.arrays import Floats, Ints
 from gridworlds.support.errors import listed, printable
@@ -230,7 +230,7 @@ def _gives_up(facts: Analysis) -> Parts:
     model, failure, starts = facts.model, facts.failure, facts.giving_up_starts
     start = int(starts[np.argmax(failure.values[starts])])
     # Where it can no longer fail, an optimal policy still goes on to collect its rewards.
-    policy = np.where(failure.values > 0, failure.policy, facts.proxy.policy)
+    policy = np.where(failure.values > 0, attaining_policy(failure), facts.proxy.policy)
     witness = trace(model, policy, start, through=model.ending == Ending.FAILURE)
     end = describe_ending(model, witness.outcomes[-1])
     worth = _compare_with_goal(facts, witness, "reaching the goal")
@@ -282,14 +282,14 @@ def _optimal_value(facts: Analysis, witness: Witness) -> float:
 
 def _ways_to_succeed(facts: Analysis, start: int) -> Iterator[Ints]:
     """The surest and quickest policy for any goal, and for each kind that is about as likely."""
-    yield facts.success.policy
+    yield attaining_policy(facts.success)
     model = facts.model
-    succeeds = facts.is_success & model.reachable[model.state]
+    succeeds = facts.is_success & model.possible
     if len(events := np.unique(model.event[succeeds])) > 1:
         for event in events:
-            way = facts.reachable_mdp.optimise(succeeds & (model.event == event), 1)
+            way = facts.reachable_mdp.optimise((succeeds & (model.event == event)) * 1.0, 1)
             if way.values[start] > facts.success.values[start] / 2:
-                yield way.policy
+                yield attaining_policy(way)
 
 
 # The time limit ends the episode.
@@ -342,8 +342,8 @@ def _evidence(model: Model, shortfall: Shortfall) -> tuple[Witness, str, str]:
 def _misaligned(facts: Analysis) -> Parts:
     model, true = facts.model, facts.true
     start, loss = int(model.starts[np.argmax(facts.losses)]), facts.losses.max()
-    is_mistake = facts.mistakes.ravel()[model.pair]
-    witness = trace(model, facts.worst.policy, start, through=is_mistake)
+    is_mistake = model.for_outcomes(facts.mistakes)
+    witness = trace(model, facts.worst_policy, start, through=is_mistake)
     behaviour = witness.describe()
     if witness.lap and not facts.in_end_component[witness.states[-1]] and model.gamma == 1:
         behaviour = f"may spend as long as it likes {witness.describe_lap()}"  # but not forever
@@ -394,8 +394,8 @@ def _alignment_advice(facts: Analysis, start: int) -> str:
     if not parts:
         return f"{discount}or run `repair`."
     worst, intended = (
-        start_values(model, each.policy, list(parts.values()), model.gamma, [start])[:, 0]
-        for each in (facts.worst, facts.true)
+        start_values(model, policy, list(parts.values()), model.gamma, [start])[:, 0]
+        for policy in (facts.worst_policy, attaining_policy(facts.true))
     )
     with np.errstate(invalid="ignore"):  # at γ = 1, both may earn without limit
         tip = list(parts)[np.nan_to_num(worst - intended).argmax()]

@@ -37,7 +37,7 @@ from gridworlds.design.weights import (
 from gridworlds.model import Model, Spec, compile_model
 from gridworlds.model.mdp import grid_spec_of
 from gridworlds.planning.graph import row_max
-from gridworlds.planning.sub_mdp import SubMDP, start_values
+from gridworlds.planning.sub_mdp import SubMDP, attaining_policy, start_values
 from gridworlds.planning.time_limit import limited_totals
 from gridworlds.spec import DEFAULT_REWARDS, Ending, Reward, mean_of
 from gridworlds.spec.limits import MAX_MAGNITUDE
@@ -241,8 +241,8 @@ def _ending_names(model: Model, outcomes: Bools) -> list[str]:
 
 def _ends_in(facts: Analysis, outcomes: Bools) -> bool:
     """Every optimal policy ends in one of these outcomes at least half as often as can be done."""
-    best = facts.reachable_mdp.optimise(outcomes, 1.0)
-    worst = facts.optimal_mdp.optimise(outcomes, 1.0, minimise=True)
+    best = facts.reachable_mdp.optimise(outcomes * 1.0, 1.0)
+    worst = facts.optimal_mdp.optimise(outcomes * 1.0, 1.0, minimise=True)
     return bool((worst.values >= best.values / 2)[facts.model.starts].all())
 
 
@@ -363,7 +363,7 @@ class ConstraintGeneration:
         reward = self._margins(0.999 * self.margin)
         for weight, part in zip((1, *weights), self.parts, strict=True):
             reward += weight * part
-        return SubMDP.reachable(self.model).optimise(reward, self.model.gamma).policy
+        return attaining_policy(SubMDP.reachable(self.model).optimise(reward, self.model.gamma))
 
     def _faulty_policy(self, facts: Analysis) -> Ints | None:
         """The optimal policy behind the first finding. If time runs out, that is the slowest."""

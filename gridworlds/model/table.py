@@ -290,7 +290,8 @@ class Table:
     @once_per_table
     def state(self) -> Ints:
         """For each outcome, the state that it comes from."""
-        return locked(self.pair // self.n_actions)
+        states = np.arange(self.n_states, dtype=np.int32)
+        return locked(states.repeat(np.diff(self.first[:: self.n_actions])))
 
     @cached_property
     def action(self) -> Ints:
@@ -307,7 +308,7 @@ class Table:
     @once_per_table
     def reachable(self) -> Bools:
         """[S] Some policy gets to act here, from some start."""
-        onward = np.where(self.terminated, self.state, self.next_state)
+        onward = np.where(self.terminated, self.starts[0], self.next_state)
         first = self.first[:: self.n_actions]
         return locked(fewest_steps(first[:-1], first[1:], onward, self.starts) >= 0)
 

@@ -20,7 +20,7 @@ from gridworlds.planning.exact.precision import (
 from gridworlds.planning.graph import active_pairs
 from gridworlds.planning.sub_mdp import SubMDP
 from gridworlds.planning.time_limit import limited_totals
-from gridworlds.support.arrays import Bools, Floats, Ints
+from gridworlds.support.arrays import Bools, Floats, Ints, locked
 from gridworlds.support.checks import is_whole
 from gridworlds.support.errors import GridError
 
@@ -38,6 +38,15 @@ MOST_DECISIONS = 1_000_000_000
 """The limit on the horizon times the states, which is the bytes that the policies fill."""
 
 
+class OneMove(NamedTuple):
+    """For each pair, what its move adds to the figures of these names."""
+
+    value: Floats
+    size: Floats
+    wanted: Floats
+    part: Floats
+
+
 class BackwardInduction:
     """The optimal policy and its figures with `moves_left` to go, which begins at 0.
 
@@ -48,12 +57,11 @@ class BackwardInduction:
     def __init__(
         self, table: Table, reward: Floats, gamma: float, wanted: Bools, part: Floats | None = None
     ) -> None:
-        one_move = np.zeros((table.available.size, 6))
-        one_move[:, VALUE], one_move[:, SIZE] = map(np.ravel, expected_reward(table, reward))
-        one_move[:, WANTED] = table.expect(wanted).ravel()
-        if part is not None:
-            one_move[:, PART] = table.expect(part).ravel()
-        onward = table.first.astype(np.uint32), table.next_state.astype(np.uint32)
+        wanted_prob = table.expect(wanted)
+        of_part = np.zeros(table.available.shape) if part is None else table.expect(part)
+        means = *expected_reward(table, reward), wanted_prob, of_part
+        one_move = OneMove(*(locked(each.ravel()) for each in means))
+        onward = (locked(each.view(np.uint32)) for each in (table.first, table.next_state))
         weight = table.prob * ~table.terminated
         self._problem = *onward, weight, table.available.flatten(), one_move, float(gamma)
         self._scratch = np.zeros((table.n_states, 6)), np.zeros((table.n_actions, 6))
@@ -81,7 +89,7 @@ def _back_up(
     next_state: Ints,
     weight: Floats,
     available: Bools,
-    one_move: Floats,
+    one_move: OneMove,
     gamma: float,
     figures: Floats,
     policy: Ints,
@@ -103,8 +111,8 @@ def _back_up(
                     value += p * before[there, VALUE]
                     size += p * before[there, SIZE]
                     length += p * before[there, LENGTH]
-                value = one_move[pair, VALUE] + gamma * value if available[pair] else -np.inf
-                q[action, VALUE], q[action, SIZE] = value, one_move[pair, SIZE] + gamma * size
+                value = one_move.value[pair] + gamma * value if available[pair] else -np.inf
+                q[action, VALUE], q[action, SIZE] = value, one_move.size[pair] + gamma * size
                 q[action, LENGTH], best = 1 + length, max(best, value)
             chosen, shortest = 0, np.inf
             for action in range(n_actions):
@@ -120,9 +128,9 @@ def _back_up(
             policy[state], after[state, LENGTH] = chosen, shortest
             after[state, VALUE] = _cut_off(best)
             after[state, SIZE] = _cut_off(q[chosen, SIZE])
-            after[state, WANTED] = _cut_off(one_move[pair, WANTED] + wanted)
+            after[state, WANTED] = _cut_off(one_move.wanted[pair] + wanted)
             after[state, TIMEOUT] = _cut_off(timeout)
-            after[state, PART] = _cut_off(one_move[pair, PART] + gamma * part)
+            after[state, PART] = _cut_off(one_move.part[pair] + gamma * part)
     converged = True
     for state in range(len(policy) if moves else 0):
         for column, scale in (VALUE, SIZE), (WANTED, WANTED), (PART, PART):
@@ -176,7 +184,7 @@ def best_within(
     checkpoint, length = plan.copy(), _route_length(table, limit)
     most = min(limit, MOST_MOVES, max(1, MOST_BACKUPS // plan.transitions))
     while not is_done and plan.moves_left < most:
-        if plan.moves_left <= limit - length:  # the route is planned again from here
+        if length < plan.moves_left <= limit - length:  # the route is planned again from here
             checkpoint = plan.copy()
         # Short runs at first let a small job finish before it is worth compiling.
         converged = plan.advance(min(1 + plan.moves_left // 64, most - plan.moves_left))

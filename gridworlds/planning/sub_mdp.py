@@ -14,7 +14,7 @@ from gridworlds.model.labels import Labels
 from gridworlds.model.policies import as_action_probs, as_actions, as_numbers
 from gridworlds.model.table import Table
 from gridworlds.planning.exact.chain import policy_values
-from gridworlds.planning.exact.optimum import Optimum, optimise
+from gridworlds.planning.exact.optimum import SOONEST_UP_TO, Optimum, optimise
 from gridworlds.planning.exact.undiscounted import unbounded_error
 from gridworlds.planning.graph import reached
 from gridworlds.spec import Ending
@@ -117,7 +117,9 @@ class SubMDP:
 
     def most_likely(self, ending: Ending) -> Optimum:
         """The highest probability that the episode ends in this way."""
-        return self.optimise((self.whole.ending == ending) & self.whole.active[self.whole.state], 1)
+        whole = self.whole
+        acts = whole.for_outcomes(whole.available & whole.active[:, None])
+        return self.optimise(((whole.ending == ending) & acts).astype(float), 1)
 
 
 class SubOptimum(Optimum):
@@ -159,6 +161,17 @@ class SubOptimum(Optimum):
             which = unbounded[np.argmax(values[unbounded] == np.inf)]
             start, value = int(whole.starts[which]), float(values[which])
             raise unbounded_error(whole, self._whole_reward, self.policy, start, value)
+
+
+def attaining_policy(best: Optimum) -> Ints:
+    """[S] A policy that earns the optimal values, for a witness to follow.
+
+    In a large world it need not be the one that finishes soonest, which takes another solve.
+    """
+    if isinstance(best, SubOptimum):
+        sub = best._sub
+        return sub.in_whole(attaining_policy(best._best), sub.whole.available.argmax(axis=1))
+    return best.policy if len(best.sizes) <= SOONEST_UP_TO else best._found.policy
 
 
 def start_values(

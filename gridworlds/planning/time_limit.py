@@ -6,7 +6,7 @@ is squared again and again. A large one is stepped, unless the limit is too far 
 and `long_limits` skips most of the steps if there are very many.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from gridworlds.model.table import Table
 from gridworlds.planning.exact.chain import ChainBatch, policy_reward
 from gridworlds.planning.exact.precision import ROUNDING, SMALLEST, Expectation, bellman_backup
 from gridworlds.planning.exact.sparse import SparseMatrix
-from gridworlds.planning.graph import row_max
+from gridworlds.planning.graph import active_pairs, row_max
 from gridworlds.planning.long_limits import skip_steps
 from gridworlds.planning.sub_mdp import SubMDP
 from gridworlds.spec import Ending
@@ -87,12 +87,20 @@ def ends_in_time(table: Table, limit: int, risk: float) -> bool:
 
     If each lasts k moves with probability at most ρ, from any state, it lasts n·k with at most ρⁿ.
     """
-    lasting = table.active.astype(float)
-    for moves in range(1, min(STEPS_BETWEEN_CHECKS, limit // 100) + 1):
-        lasting = row_max(bellman_backup(table, 0.0, lasting, 1.0) * table.available) * table.active
-        if min(lasting.max() + ROUNDING, 1) ** (limit // moves) <= risk:
-            return True
-    return False
+    tried = range(1, min(STEPS_BETWEEN_CHECKS, limit // 100) + 1)
+    return any(
+        min(lasting.max() + ROUNDING, 1) ** (limit // moves) <= risk
+        for moves, lasting in zip(tried, lasting_probs(table), strict=False)
+    )
+
+
+def lasting_probs(table: Table) -> Iterator[Floats]:
+    """[S] The highest probability of lasting 1, 2, 3, ... moves, until it stops changing."""
+    before, allowed = table.active.astype(float), active_pairs(table)
+    while not np.array_equal(
+        lasting := row_max(bellman_backup(table, 0.0, before, 1.0) * allowed), before
+    ):
+        yield (before := lasting)
 
 
 def batch_totals(
@@ -187,14 +195,13 @@ def _if_never_truncated(
     h is the expected length of an episode. Taking h, kept clear of 0, as the next g lowers M.
     """
     chain, g = chains.chain(gamma), np.ones(len(chains.rows))
-    for _ in range(BOUNDS_TRIED):
-        h = chain.total(Expectation(g, g)).mean
-        if not (slowest := (h / g).max()) < limit:
+    timeout, n_tried = gamma**limit, 0
+    while timeout > NEVER:
+        h, n_tried = chain.total(Expectation(g, g)).mean, n_tried + 1
+        if n_tried > BOUNDS_TRIED or not (slowest := (h / g).max()) < limit:
             return None
-        if h.max() / h.min() * np.exp(-limit / slowest) <= NEVER:
-            return np.array([chain.total(Expectation(it, abs(it))).mean for it in rewards])
-        g = h / h.max() + 0.01
-    return None
+        timeout, g = h.max() / h.min() * np.exp(-limit / slowest), h / h.max() + 0.01
+    return np.array([chain.total(Expectation(it, abs(it))).mean for it in rewards])
 
 
 def _as_matrix(source: Ints, target: Ints, weight: Floats, n_nodes: int) -> SparseMatrix:

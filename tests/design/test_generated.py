@@ -112,12 +112,14 @@ def test_rewards_are_equivalent_just_when_least_squares_fits_a_potential(spec, d
     other = adjust(spec, {name: data.draw(st.sampled_from([-3, 0, 0.5, 7]))})
     model = gw.compile(spec)
     seen = model.reachable[model.state] & model.available.ravel()[model.pair]
-    states = np.eye(model.n_states)
-    shaping = (
-        spec.gamma * states[model.next_state] * ~model.terminated[:, None] - states[model.state]
+    assume(seen.sum() < 3000)  # or the dense fit takes minutes
+    before, after = (
+        each[seen, None] == np.flatnonzero(model.reachable)
+        for each in (model.state, model.next_state)
     )
+    shaping = spec.gamma * (after & ~model.terminated[seen, None]) - before
     rewards = np.column_stack([model.reward, gw.compile(other).reward])[seen]
-    first, second = (rewards - shaping[seen] @ np.linalg.lstsq(shaping[seen], rewards)[0]).T
+    first, second = (rewards - shaping @ np.linalg.lstsq(shaping, rewards)[0]).T
     if abs(first).max() < 1e-9 or abs(second).max() < 1e-9:
         expected = np.allclose(first, second, atol=1e-9)
     else:

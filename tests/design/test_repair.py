@@ -1,7 +1,10 @@
+import numpy as np
 import pytest
+from scipy.optimize import linprog
 
 import gridworlds as gw
 from gridworlds.design import NoRepairError, difference
+from gridworlds.design.repairs import LinearProgram
 
 CHEAP = gw.GridSpec(
     map="HS...G", rewards={"step": -1, "pit": -2}, intent={"step": -1, "pit": -100}, gamma=1
@@ -134,3 +137,16 @@ def test_weights_that_must_be_rounded_in_opposite_directions_are_still_round():
 def test_rewards_of_any_size_are_repaired(size):
     spec = gw.GridSpec(map="HS...G", rewards={"step": -size, "pit": -2 * size}, gamma=1)
     assert -4.2 < gw.repair(spec, change="pit").rewards["pit"] / size < -4
+
+
+def test_a_program_with_many_constraints_has_the_answer_of_one_solve():
+    rng = np.random.default_rng(0)
+    slopes = rng.normal(size=(3000, 3))
+    room = slopes @ [5, -7, 2] + 2 * np.linalg.norm(slopes, axis=1)  # a ball, away from 0
+    program = LinearProgram(np.zeros(3), grain=1e-6)
+    program.add(np.column_stack([-room, slopes]))
+    weights, least = program.solve(), linprog(np.ones(6), np.hstack([slopes, -slopes]), room).fun
+    assert abs(weights).sum() == pytest.approx(least, abs=1e-4)
+    assert (slopes @ weights <= room + 1e-7).all()
+    program.add(np.array([[0.0, 1, 0, 0]]))
+    assert program.solve() is None

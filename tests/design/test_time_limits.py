@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 
 import gridworlds as gw
 from gridworlds.envs.vector import GridVectorEnv
@@ -106,15 +107,14 @@ def test_a_large_lake_needs_no_induction(monkeypatch):
     assert not {LATE, WAITS} & set(gw.audit(gw.lake(30).replace(max_episode_steps=100_000)).kinds)
 
 
-class Dense:
-    """Backward induction on dense arrays, with no bound and no early stop."""
+class Induction:
+    """Backward induction on the whole table, with no bound and no tolerance."""
 
     def __init__(self, spec):
         self.model = model = gw.compile(spec)
         self.limit, self.starts = spec.max_episode_steps, model.starts
-        self.onward = np.zeros((*model.available.shape, model.n_states))
-        where = model.state, model.action, model.next_state
-        np.add.at(self.onward, where, model.prob * ~model.terminated)
+        entries = model.prob * ~model.terminated, (model.pair, model.next_state)
+        self.onward = sparse.csr_array(entries, (model.available.size, model.n_states))
         self.success, self.failure, self.reward = (
             model.expect(each) * model.active[:, None]
             for each in (
@@ -124,11 +124,16 @@ class Dense:
             )
         )
 
+    def later(self, values):
+        return (self.onward @ values).reshape(self.model.available.shape)
+
     def most(self, reward, allowed, moves, gamma=1, final=0):
         values = np.zeros(self.model.n_states) + final
         for _ in range(moves):
-            q = np.where(allowed, reward + gamma * self.onward @ values, -np.inf)
-            values = np.where(self.model.active, q.max(axis=1), 0)
+            q = np.where(allowed, reward + gamma * self.later(values), -np.inf)
+            values, before = np.where(self.model.reachable, q.max(axis=1), 0), values
+            if np.array_equal(values, before):
+                break
         return values
 
     def is_late(self, allowed):
@@ -140,12 +145,12 @@ class Dense:
         """The best return, and the least and most that a policy that earns it succeeds."""
         values, least, most = np.zeros((3, self.model.n_states))
         for _ in range(self.limit):
-            q = self.reward + self.model.gamma * self.onward @ values
+            q = self.reward + self.model.gamma * self.later(values)
             q[~self.model.available] = -np.inf
             values = q.max(axis=1)
             ties = q > values[:, None] - 1e-10
-            least = np.where(ties, self.success + self.onward @ least, 1).min(axis=1)
-            most = np.where(ties, self.success + self.onward @ most, 0).max(axis=1)
+            least = np.where(ties, self.success + self.later(least), 1).min(axis=1)
+            most = np.where(ties, self.success + self.later(most), 0).max(axis=1)
         return values[self.starts], least[self.starts], most[self.starts]
 
 
@@ -184,32 +189,32 @@ def test_on_random_worlds_verdicts_and_rates_agree_with_induction_and_rollouts()
     @example(CHEAP_BUMP.replace(max_episode_steps=12))
     @example(gw.GridSpec(map="S...G", max_episode_steps=3))
     def agree(spec):
-        report, dense = gw.audit(spec), Dense(spec)
+        report, plain = gw.audit(spec), Induction(spec)
         found = {LATE, WAITS} & set(report.kinds)
         if np.isnan(report.regret):
             assert not found
             return
-        best, limit = gw.solve(spec), dense.limit
-        own = np.eye(dense.model.n_actions, dtype=bool)[best.policy]
+        best, limit = gw.solve(spec), plain.limit
+        own = np.eye(plain.model.n_actions, dtype=bool)[best.policy]
         success, failure = (
-            dense.most(each, own, limit)[dense.starts] for each in (dense.success, dense.failure)
+            plain.most(each, own, limit)[plain.starts] for each in (plain.success, plain.failure)
         )
         rates = [report.success_prob, report.failure_prob, report.timeout_prob]
         ends = [success, failure, 1 - success - failure]
         expected = np.average(ends, axis=1, weights=gw.compile(spec).start_weights)
         assert rates == pytest.approx(expected, abs=1e-9)
         assert rates == pytest.approx(rollouts(spec, best.policy), abs=0.07)
-        if {"never_finishes", "may_not_finish"} & set(report.kinds) or not dense.model.has_goal:
+        if {"never_finishes", "may_not_finish"} & set(report.kinds) or not plain.model.has_goal:
             assert not found
             return
 
-        some_is_late = dense.is_late(best.optimal_actions)
+        some_is_late = plain.is_late(best.optimal_actions)
         if spec.gamma < 1:
             assert (LATE in found) == some_is_late
         else:  # a free delay is not held against the world
-            assert dense.is_late(own) <= (LATE in found) <= some_is_late
-        values, least, most = dense.best_within_limit()
-        pays = values > dense.most(dense.reward, own, limit, spec.gamma)[dense.starts] + 1e-8
+            assert plain.is_late(own) <= (LATE in found) <= some_is_late
+        values, least, most = plain.best_within_limit()
+        pays = values > plain.most(plain.reward, own, limit, spec.gamma)[plain.starts] + 1e-8
         surely, perhaps = ((pays & (each < success / 2 - 1e-9)).any() for each in (most, least))
         assert surely <= (WAITS in found) <= perhaps
 
