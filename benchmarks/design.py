@@ -1,4 +1,4 @@
-"""The audit, sweeps, repairs and counterexamples, in a warm process. No peer does these jobs."""
+"""The audit, repairs and counterexamples, in a warm process. No peer does these jobs."""
 
 import json
 import subprocess
@@ -77,15 +77,6 @@ def run():
     yield timed("audit a slippery 100×100 room with unsafe shaping", lambda: gw.audit(hacked), 2)
     yield timed("repair that room", lambda: gw.repair(hacked), 2)
     yield from large_worlds()
-    yield timed(
-        "sweep `step` in `RussellNorvig-v0`, with verdicts",
-        lambda: gw.sweep("RussellNorvig-v0", "step", -2, 0).ranges,
-    )
-    yield timed(
-        "sweep the slip in `Bridge-v0`, with verdicts",
-        lambda: gw.sweep("Bridge-v0", "slip").edges,
-        2,
-    )
     lakes = gw.load("Lakes-v0").replace(rewards={"step": -0.1})
     yield timed("audit 40 lakes, and name those that fail", lambda: gw.audit(lakes).failing_maps)
     for cost, verb in (5, "find the smallest"), (100, "find a"):

@@ -80,7 +80,7 @@ class Cover(ABC):
         """Fill every gap, if that makes no more than `most` breakpoints. Says whether it did."""
         with stage("Listing", "breakpoints") as progress:
             for _ in range(10 * most + 100):  # a probe that lands on a breakpoint finds no interval
-                progress(count := len(self.found) + len(self.gaps) - 1)
+                progress(count := len(self._wide) + len(self.gaps) - 1)
                 if not self.gaps or (count > most and self.found):
                     break
                 self.fill(self.gaps[0], inside(*self.gaps[0], self.scale))
@@ -95,8 +95,7 @@ class Cover(ABC):
         rest = Gap(gap.low, interval.low), Gap(interval.high, gap.high)
         self.gaps.remove(gap)
         self.gaps += [each for each in rest if is_wide(*each)]
-        if is_wide(interval.low, interval.high) or not (self.gaps or self.found):
-            bisect.insort(self.found, interval, key=lambda each: each.low)
+        bisect.insort(self.found, interval, key=lambda each: each[:2])
         return interval
 
     def interval_near(self, value: float) -> Interval:
@@ -112,8 +111,8 @@ class Cover(ABC):
     def intervals(self) -> list[Interval]:
         """Those found, end to end but for the gaps, with neighbours that are alike made one."""
         low, high = self.parameter.low, self.parameter.high
-        kept = self.found[:1]
-        for interval in self.found[1:]:
+        kept = self._wide[:1] or self.found[:1]
+        for interval in self._wide[1:]:
             if self.gaps_within(kept[-1].high, interval.low):
                 kept.append(interval)
             elif self._alike(last := kept[-1], interval):
@@ -130,6 +129,11 @@ class Cover(ABC):
     def is_exact(self, left: Interval, right: Interval) -> bool:
         """The breakpoint between these neighbours is right to 10⁻⁹."""
         return True
+
+    @property
+    def _wide(self) -> list[Interval]:
+        """On a breakpoint, or among ties that rounding blurs, an interval is a single value."""
+        return [each for each in self.found if is_wide(each.low, each.high)]
 
     def _alike(self, left: Interval, right: Interval) -> bool:
         return np.array_equal(left.optimal_actions, right.optimal_actions)
@@ -391,7 +395,7 @@ def inside(low: float, high: float, scale: float = 1.0) -> float:
 
 def beside(end: float, value: float, scale: float = 1.0) -> float:
     """Just clear of the ties at an `end`, on the side of `value`. Very far, if it is infinite."""
-    if math.isinf(end):
+    if abs(end) >= MAX_MAGNITUDE:
         return math.copysign(clamped(1e7 * (scale + abs(value))), end)
     return end + min(1e-5 * max(1, abs(end / (value - end))), 0.5) * (value - end)
 

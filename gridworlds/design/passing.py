@@ -12,12 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gridworlds import planning
 from gridworlds.design.breakpoints import (
     Cover,
     Interval,
     WeightCover,
     beside,
     best_actions,
+    clamped,
     is_wide,
 )
 from gridworlds.design.parameter import Parameter
@@ -25,6 +27,10 @@ from gridworlds.design.proofs import all_fail, all_pass, hides_limit, may_be_opt
 from gridworlds.spec.limits import MAX_MAGNITUDE
 from gridworlds.support.progress import stage
 
+_HOPELESS = 0.9
+"""With more than this share of the actions left, a proof is slow and nearly always fails."""
+_STEPS_TO_AN_END = 8
+"""Enough to reach the largest weight. Where rounding blurs every interval, no number would do."""
 _LEAST_STEP = 10 * math.e
 """A step towards 0 or infinity is by this factor or more. Breakpoints are often round numbers."""
 
@@ -49,8 +55,7 @@ class Sample(NamedTuple):
     @property
     def is_steady(self) -> bool:
         """The audit passes throughout its interval, or fails throughout."""
-        low, high = self.interval[:2]
-        return low < high and not (self.rests_on_intent or self.rests_on_clock)
+        return not (self.rests_on_intent or self.rests_on_clock)
 
 
 class Verdict(NamedTuple):
@@ -105,25 +110,32 @@ class Search:
     @property
     def is_settled(self) -> bool:
         """Each verdict is proved, but for whether it pays to wait out the clock."""
-        return not self._unproved
+        return not (self._unproved or any(self._open_ends))
 
     @property
     def unproved(self) -> list[tuple[float, float]]:
         """The spans in which the verdict is known only at the samples."""
-        ends = [self.parameter.low, *(it.value for it in self.samples[1:-1]), self.parameter.high]
-        return joined(
-            (low, high, left.value in self._unproved or not (left.is_steady and right.is_steady))
-            for (low, high), (left, right) in zip(
-                itertools.pairwise(ends), itertools.pairwise(self.samples), strict=False
-            )
-        )
+        samples, (before, after) = self.samples, self._open_ends
+        is_open = [
+            left.value in self._unproved or not (left.is_steady and right.is_steady)
+            for left, right in itertools.pairwise(samples)
+        ]
+        is_open = [before or not samples[0].is_steady, *is_open, after or not samples[-1].is_steady]
+        ends = [self.parameter.low, *map(_value, samples), self.parameter.high]
+        return joined(zip(ends, ends[1:], is_open, strict=False))
+
+    @property
+    def _open_ends(self) -> tuple[bool, bool]:
+        """The first interval stops short of its end of the sweep; and the last."""
+        low, high = clamped(self.parameter.low), clamped(self.parameter.high)
+        first, last = self.samples[0].interval, self.samples[-1].interval
+        return is_wide(low, first.low), is_wide(last.high, high)
 
     def _begin(self) -> None:
         parameter = self.parameter
         low, high, grid = parameter.low, parameter.high, parameter.grid
         grid = np.array([low, *grid[(low < grid) & (grid < high)], high])
-        count = max(self._n_audits, 2)
-        shares = (np.arange(count) + 1 / 2) / count
+        shares = (np.arange(self._n_audits) + 1 / 2) / self._n_audits
         values = {*np.interp(shares, np.linspace(0, 1, len(grid)), grid).tolist(), parameter.value}
         for value in sorted(values):
             if low < value < high:
@@ -134,11 +146,14 @@ class Search:
 
     def _between(self, left: Sample, right: Sample) -> Sample | None:
         """A sample between the two, unless there is nothing to learn or no work left."""
-        if left.ok == right.ok or not (is_wide(left.value, right.value) and self._n_bisections):
+        if left.ok == right.ok or not (is_wide(left.value, right.value) and self._may_bisect()):
             return None
-        self._n_bisections -= 1
         shared = left.interval if left.interval is right.interval else None
         return self._audit(self._middle(left.value, right.value), shared)
+
+    def _may_bisect(self) -> bool:
+        self._n_bisections -= 1
+        return self._n_bisections >= 0
 
     def _middle(self, low: float, high: float) -> float:
         return (low + high) / 2
@@ -158,7 +173,8 @@ class Search:
 class WeightSearch(Search):
     """For a weight, each sample stands for an interval, and V* is convex between two of them.
 
-    An edge is followed to its breakpoint. Up to `n_audits` more audits go to finding proofs.
+    An edge is always followed to its breakpoint. Proofs are sought until there are twice `n_audits`
+    samples.
     """
 
     def __init__(self, cover: WeightCover, n_audits: int, n_bisections: int) -> None:
@@ -167,14 +183,16 @@ class WeightSearch(Search):
 
     def _begin(self) -> None:
         cover, low, high = self._cover, self.parameter.low, self.parameter.high
-        while gaps := cover.gaps_within(low, cover.found[0].low):
-            cover.fill(gaps[0], self._towards(gaps[0].low, gaps[0].high))
-        while gaps := cover.gaps_within(cover.found[-1].high, high):
-            cover.fill(gaps[-1], self._towards(gaps[-1].high, gaps[-1].low))
-        for end, interval in (low, cover.found[0]), (high, cover.found[-1]):
+        for _ in range(_STEPS_TO_AN_END):
+            for gap in cover.gaps_within(low, cover.found[0].low)[:1]:
+                cover.fill(gap, self._towards(gap.low, gap.high))
+            for gap in cover.gaps_within(cover.found[-1].high, high)[-1:]:
+                cover.fill(gap, self._towards(gap.high, gap.low))
+        first, last = cover.found[0], cover.found[-1]
+        for end, interval in (first.low, first), (last.high, last):
             if not (self.samples and self.samples[0].interval is interval):
                 middle = self._audit(interval.value, interval)
-            if not middle.is_steady:
+            if not middle.is_steady and is_wide(interval.low, interval.high):
                 self._audit(beside(end, interval.value, interval.scale), interval)
 
     def _proves(self, left: Sample, right: Sample) -> bool:
@@ -190,17 +208,21 @@ class WeightSearch(Search):
             return True
         if is_edge or not all(it.optimal_actions.any() for it in (left.interval, right.interval)):
             return False
-        facts = self.parameter.facts_at(left.value)
         actions = may_be_optimal(self._cover, left.interval, right.interval)
+        visited = planning.reached(self._cover.model, actions)
+        if actions[visited].sum() > _HOPELESS * self._cover.usable[visited].sum():
+            return False
+        facts = self.parameter.facts_at(left.value)
         return all_pass(facts, actions) if left.ok else all_fail(facts, actions, faults)
 
     def _between(self, left: Sample, right: Sample) -> Sample | None:
         if left.interval is right.interval:
             return super()._between(left, right)
-        if left.ok == right.ok:
-            if not self._n_audits:
-                return None
-            self._n_audits -= 1
+        if left.ok == right.ok and len(self.samples) >= 2 * self._n_audits:
+            return None
+        is_blurred = not (is_wide(*left.interval[:2]) or is_wide(*right.interval[:2]))
+        if left.ok != right.ok and is_blurred and not self._may_bisect():
+            return None
         if is_wide(low := left.interval.high, high := right.interval.low):
             interval = self._cover.interval_near(self._middle(low, high))
             is_new = low <= interval.low and interval.high <= high
@@ -214,7 +236,7 @@ class WeightSearch(Search):
         scale, least, most = self._cover.scale, abs(near) * (near * far > 0), abs(far)
         if most >= MAX_MAGNITUDE:
             step = max(_LEAST_STEP, math.sqrt(least / scale))
-            size = min(max(least * step, scale / math.e), (least + most) / 2)
+            size = min(max(least * step, scale / math.e), most * (1 - 1e-10))
         elif least:
             size = math.sqrt(least) * math.sqrt(most)
         else:

@@ -105,14 +105,13 @@ class Sweep(Drawable):
             return math.ceil(effort * np.clip(WORK // (solves_each * len(model.prob)), least, most))
 
         if max_breakpoints is None:
-            solves_each = 1 if parameter.is_weight else 8 if parameter.is_noise else 4
-            max_breakpoints = allowed(solves_each, 5, 1000)
+            max_breakpoints = allowed(1 if parameter.is_weight else 8, 5, 1000)
         self.max_breakpoints = most = max_breakpoints
 
         self._search: Search | None = None
         """Where the audit passes, unless that comes from a complete list."""
-        has_many = parameter.is_weight and not model.is_deterministic
-        if not self._lists_all(min(FEW, most) if has_many else most):
+        may_have_many = parameter.is_weight and not model.is_deterministic
+        if not self._lists_all(min(allowed(4, 5, FEW), most) if may_have_many else most):
             self._search = search(self._cover, allowed(3, 12, 80), allowed(2, 20, 300))
             if not self._search.is_settled and self._lists_all(most):
                 self._search = None
