@@ -183,7 +183,7 @@ def _trace(value_iteration: Callable[..., Any], mdp: MDP) -> Trace:
     given = value_iteration(own_copy, mdp.gamma)
     if not isinstance(given, Iterator | list | np.ndarray):
         raise _NoIteratesError(given)
-    iterates: list[Values] = []
+    iterates: list[list[float]] = []
     policy: Any = None
     for item in itertools.islice(given, MOST_SWEEPS + 1):
         values, policy = item if isinstance(item, tuple) and len(item) == 2 else (item, None)
