@@ -98,14 +98,14 @@ class Search:
     @property
     def verdicts(self) -> list[Verdict]:
         runs = [list(run) for _, run in itertools.groupby(self.samples, lambda each: each.ok)]
-        ends = [self.parameter.low, *self.edges, self.parameter.high]
+        ends = [self.parameter.low, *(value for value, _ in self.edges), self.parameter.high]
         return list(map(Verdict, ends, ends[1:], runs))
 
     @property
-    def edges(self) -> dict[float, float]:
+    def edges(self) -> list[tuple[float, float]]:
         """Where the audit starts or stops passing, each with the most that it is off by."""
         pairs = itertools.pairwise(self.samples)
-        return dict(_edge(left, right) for left, right in pairs if left.ok != right.ok)
+        return [_edge(left, right) for left, right in pairs if left.ok != right.ok]
 
     @property
     def is_settled(self) -> bool:

@@ -122,7 +122,8 @@ class Sweep(Drawable):
     def passing(self) -> list[tuple[float, float]]:
         """The open spans in which the audit passes. At their ends, a faulty policy may tie."""
         if self._search:
-            return [(each.low, each.high) for each in self._search.verdicts if not each.faults]
+            verdicts = self._search.verdicts
+            return [(it.low, it.high) for it in verdicts if it.low < it.high and not it.faults]
         return joined((each.low, each.high, each.ok) for each in self.ranges)
 
     @property
@@ -167,7 +168,7 @@ class Sweep(Drawable):
     def edges(self) -> tuple[Edge, ...]:
         """Where each of the `ranges` meets the next."""
         if self._search and not self._lists_all(self.max_breakpoints):
-            return tuple(Edge(value, not error) for value, error in self._search.edges.items())
+            return tuple(Edge(value, not error) for value, error in self._search.edges)
         pairs = itertools.pairwise(self.intervals)
         inexact = [left.high for left, right in pairs if not self._cover.is_exact(left, right)]
         return tuple(Edge(each.low, each.low not in inexact) for each in self.ranges[1:])
@@ -247,7 +248,7 @@ class Sweep(Drawable):
 
     def _exactness(self) -> str:
         if self._search:
-            error = max(self._search.edges.values(), default=0)
+            error = max((error for _, error in self._search.edges), default=0)
             return f"An edge may be off by {number(error, 2)}; raise effort to narrow it. " * (
                 error > 0
             )
@@ -314,12 +315,12 @@ class Sweep(Drawable):
         return printable("\n\n".join(parts))
 
     def _list(self) -> str:
-        count, values = counted(len(self.breakpoints), "breakpoint"), distinct(self.breakpoints)
+        values = ", ".join(distinct(self.breakpoints)) or "none"
         if self.is_complete:
-            return f"The breakpoints are: {', '.join(values) or 'none'}."
+            return f"The breakpoints are: {values}."
         return (
-            f"The list stopped at {count}, and there are more. To see them, sweep a shorter range "
-            f"or raise max_breakpoints. {f'Those listed are: {", ".join(values)}.' * bool(values)}"
+            f"The list of breakpoints stopped at {len(self.breakpoints):,}. To see more, sweep a "
+            f"shorter range or raise max_breakpoints. Those listed are: {values}."
         )
 
     @property

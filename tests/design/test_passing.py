@@ -104,7 +104,7 @@ def test_the_list_stops_at_the_cap_and_says_so():
     assert [each.verdict for each in found.ranges] == ["gives_up", "passes"]
     assert [each.report.ok for each in found.ranges] == [False, True]
     text = " ".join(str(found).split())
-    assert text.index("passes strictly between -1.56426 and 0.") < text.index("stopped at three")
+    assert text.index("passes strictly between -1.56426 and 0.") < text.index("stopped at 3.")
     assert "stopped" not in str(whole)
 
 
@@ -120,7 +120,8 @@ def test_an_edge_inside_one_policy_is_found_and_the_clock_is_not_called_proved()
 
 def test_an_intent_that_moves_is_not_called_proved():
     found = gw.sweep(NORVIG, "step", -2, -0.1, intent_gamma=0.9, max_breakpoints=0, effort=0.05)
-    assert "The verdict is not proved from -2 to -0.1" in found.accuracy
+    assert "The verdict is not proved" in found.accuracy
+    assert found.unproved[0][0] < found.passing[0][0] < found.unproved[0][1] == -0.1
 
 
 @pytest.mark.parametrize("name", ["gamma", "slip"])
