@@ -157,8 +157,6 @@ class BaselineRoutes:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.allowed = model.available & model.reachable[:, None]
-        self.possible: Bools = self.allowed.ravel()[model.pair]
-        """The outcomes that can happen."""
         self.baseline: Ints = np.full(model.n_states, -1)
         """[S] The outcome that each state's baseline route begins with."""
         self._lead_to(model.ending == Ending.SUCCESS)
@@ -190,7 +188,7 @@ class BaselineRoutes:
             gains += weight * each.of_outcome
             totals = totals + weight * each.totals
             rounding += abs(weight) * each.rounding
-        return Gains(np.where(self.possible & (abs(gains) > rounding), gains, 0), totals, rounding)
+        return Gains(np.where(model.possible & (abs(gains) > rounding), gains, 0), totals, rounding)
 
     def nearest(self, outcomes: Bools) -> int:
         """The one of these outcomes that is fewest moves from a start, and the likeliest there."""
@@ -248,7 +246,7 @@ class BaselineRoutes:
         model = self.model
         moves = moves_until(model, self.allowed, targets)
         left = np.where(targets, 0, np.where(model.terminated, -2, moves[model.next_state]))
-        nearer = self.possible & (left == moves[model.state] - 1) & (moves[model.state] > 0)
+        nearer = model.possible & (left == moves[model.state] - 1) & (moves[model.state] > 0)
         steps = np.flatnonzero(nearer & (self.baseline[model.state] < 0))
         steps = steps[np.argsort(-model.prob[steps], kind="stable")]
         states, likeliest = np.unique(model.state[steps], return_index=True)
@@ -256,7 +254,7 @@ class BaselineRoutes:
 
     def _roots(self) -> Ints:
         model = self.model
-        moves = self.possible & (self.baseline[model.state] < 0)
+        moves = model.possible & (self.baseline[model.state] < 0)
         before, after = model.state[moves], model.next_state[moves]
         edges = sparse.csr_array((model.prob[moves], (before, after)), shape=(model.n_states,) * 2)
         part = connected_components(edges, connection="strong")[1]
@@ -268,8 +266,8 @@ class BaselineRoutes:
         model, roots = self.model, self.roots
         basin = connected_components(self._chain, directed=False)[1]
         members = sparse.eye_array(int(basin.max()) + 1, format="csr")[basin][:, basin[roots]]
-        crossings = (members[model.state] - self._onward @ members)[self.possible]
-        fit = lsqr(crossings, gains[self.possible], atol=1e-15, btol=1e-15)[0]
+        crossings = (members[model.state] - self._onward @ members)[model.possible]
+        fit = lsqr(crossings, gains[model.possible], atol=1e-15, btol=1e-15)[0]
         return np.asarray(members @ fit)
 
 

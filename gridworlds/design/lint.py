@@ -59,7 +59,7 @@ def check(spec: Spec) -> list[str]:
 def _possible(model: Model) -> Bools:
     """The outcomes that can happen, on the maps of any split."""
     states = model.reachable if model.is_dense else model.active
-    return states[model.state] & model.available.ravel()[model.pair]
+    return model.for_outcomes(model.available & states[:, None])
 
 
 def _raised(model: Model, outcomes: Bools) -> list[Event]:

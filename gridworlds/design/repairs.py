@@ -99,9 +99,9 @@ def repair[S: Spec](
         last_resort = [_true_weights(fixed, names)] if margin is None else []
         for values in itertools.chain(filter(None, attempts), last_resort):
             repaired = _with_weights(spec, values, fixed.intent)
-            if all(
-                _passes(analyse(it)) for it in (repaired.replace(intent=fixed.intent), repaired)
-            ):
+            # Both are held at once, so that they share a solve.
+            audits = analyse(repaired.replace(intent=fixed.intent)), analyse(repaired)
+            if all(map(_passes, audits)):
                 return cast(S, repaired)
     if not target.ok:
         raise NoRepairError(_faulty_intent(spec, target))
@@ -262,15 +262,16 @@ def _nearest_weights(
     `target` is the world that pays the true reward. Where it has ties, some of its policies need
     less change than others. So we also try the one that `spec` pays best, after each improvement.
     """
-    best, least = None, np.inf
+    best, least, parts = None, np.inf, split_reward(spec, names)
     for accepted in accepted_sets:
+        shares = _shares(target, accepted)
         untried, tried = [target.proxy.policy, _best_accepted(spec, target, accepted)], set[bytes]()
         while untried and len(tried) < MOST_POLICIES:
             policy = untried.pop()
             if policy.tobytes() in tried:
                 continue
             tried.add(policy.tobytes())
-            search = ConstraintGeneration(spec, names, policy, margin, _shares(target, accepted))
+            search = ConstraintGeneration(spec, names, parts, policy, margin, shares)
             if weights := search.run(analyse):
                 change = sum(abs(to - weight_of(spec, name)) for name, to in weights.items())
                 if change < least:
@@ -310,11 +311,17 @@ class ConstraintGeneration:
     """
 
     def __init__(
-        self, spec: Spec, names: list[str], policy: Ints, margin: float, shares: Floats
+        self,
+        spec: Spec,
+        names: list[str],
+        parts: list[Floats],
+        policy: Ints,
+        margin: float,
+        shares: Floats,
     ) -> None:
         self.spec, self.names, self.policy = spec, names, policy
         self.margin, self.shares = margin, shares
-        self.model, self.parts = compile_model(spec), split_reward(spec, names)
+        self.model, self.parts = compile_model(spec), parts
 
     @functools.cached_property
     def values(self) -> Floats:

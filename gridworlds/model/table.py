@@ -89,6 +89,9 @@ class Table:
         """What `once_per_table` has worked out."""
         return {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # and no cache
+
     @property
     def has_map(self) -> bool:
         """It is of a grid world. If not, all that speaks of cells raises a `NoMapError`."""

@@ -15,6 +15,7 @@ from gridworlds.model.policies import as_action_probs, as_actions, as_numbers
 from gridworlds.model.table import Table
 from gridworlds.planning.exact.chain import policy_values
 from gridworlds.planning.exact.optimum import SOONEST_UP_TO, Optimum, optimise
+from gridworlds.planning.exact.precision import per_outcome
 from gridworlds.planning.exact.undiscounted import unbounded_error
 from gridworlds.planning.graph import reached
 from gridworlds.spec import Ending
@@ -91,7 +92,7 @@ class SubMDP:
         """Its own part of a reward that is given for each outcome, or for each pair as [S, A]."""
         reward = np.asarray(reward)
         if reward.shape not in (self.whole.prob.shape, self.whole.available.shape):
-            return reward  # for the solver to refuse
+            per_outcome(self.whole, reward)  # which says what is wrong
         return np.asarray(reward[self.outcomes if reward.ndim == 1 else self.states], float)
 
     def in_whole[Array: NDArray[Any]](self, array: Array, elsewhere: ArrayLike = 0) -> Array:
@@ -171,7 +172,9 @@ def attaining_policy(best: Optimum) -> Ints:
     if isinstance(best, SubOptimum):
         sub = best._sub
         return sub.in_whole(attaining_policy(best._best), sub.whole.available.argmax(axis=1))
-    return best.policy if len(best.sizes) <= SOONEST_UP_TO else best._found.policy
+    # The solver's own policy would stay in a loop that ties with finishing.
+    is_large = len(best.sizes) > SOONEST_UP_TO and not best.zero_reward_loops.any()
+    return best._found.policy if is_large else best.policy
 
 
 def start_values(

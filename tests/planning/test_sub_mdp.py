@@ -1,5 +1,7 @@
 """A sub-MDP gives the answers that the whole MDP gives, in the states that it holds."""
 
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 
 import gridworlds as gw
 from gridworlds import planning
-from gridworlds.planning.sub_mdp import SubMDP, start_values
+from gridworlds.planning.sub_mdp import SubMDP, attaining_policy, start_values
 from tests.planning.brute_force import small_models
 
 CORRIDOR = gw.GridSpec(map="S" + "c" * 8 + "G", legend={"c": "coin"}, rewards={"coin": 2})
@@ -46,6 +48,22 @@ def test_an_audit_and_a_repair_solve_only_the_states_that_can_be_reached(monkeyp
     assert gw.audit(spec).kinds == ("never_finishes", "misaligned")
     assert gw.audit(gw.repair(spec)).ok
     assert (gw.compile(spec).n_states, max(sizes)) == (10 * 2**8, 45)
+
+
+def test_an_mdp_that_was_audited_can_be_pickled():
+    mdp = gw.with_reward(CORRIDOR, lambda *move: -1.0)
+    report = gw.audit(mdp)
+    assert gw.audit(pickle.loads(pickle.dumps(mdp))).kinds == report.kinds
+
+
+def test_a_large_worlds_way_to_the_goal_finishes_where_the_goal_is_lost():
+    rows = ["S" + "." * 39, *["." * 40] * 25, "." * 38 + "PG", "#" * 40, "X" + "." * 38 + "H"]
+    legend = {"P": {"kind": "portal", "to": "X"}, "X": "floor"}
+    slip = [{"kind": "slip", "sideways": 0.2}]
+    model = gw.compile(gw.GridSpec(map=rows, legend=legend, dynamics=slip))
+    best = SubMDP.reachable(model).most_likely(gw.Ending.SUCCESS)
+    assert best.zero_reward_loops.any()
+    assert not planning.find_loops(model, attaining_policy(best), np.flatnonzero(model.reachable))
 
 
 def test_an_unbounded_return_is_told_in_the_numbers_of_the_whole():
