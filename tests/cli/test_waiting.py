@@ -112,13 +112,14 @@ def test_json_that_is_written_in_parts_is_the_same_text(shape, monkeypatch, caps
 
 
 HOOKS = """
-import contextlib, ctypes, multiprocessing, time
+import contextlib, ctypes, multiprocessing, sys, time
 from gridworlds.support import files
 
 KEPT = []
 
 def ready():
-    print("ready", flush=True)
+    sys.stdout.write("ready\\n")  # in one piece, so that no line of progress can split it
+    sys.stdout.flush()
 
 def politely():
     KEPT.append(multiprocessing.get_context('spawn').Lock())  # only an exit handler frees it
@@ -171,6 +172,7 @@ def started(folder, *arguments, program=LAUNCH, **options):
 def read_until(descriptor, text):
     read = b""
     while text.encode() not in read:
+        assert read.count(b"[") < 20, read  # minutes of progress
         read += (more := os.read(descriptor, 1000))
         assert more, read
     return read.decode()
