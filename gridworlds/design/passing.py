@@ -173,8 +173,7 @@ class Search:
 class WeightSearch(Search):
     """For a weight, each sample stands for an interval, and V* is convex between two of them.
 
-    An edge is always followed to its breakpoint. Proofs are sought until there are twice `n_audits`
-    samples.
+    An edge is always followed to its breakpoint. Proofs are sought until `n_audits` are spent.
     """
 
     def __init__(self, cover: WeightCover, n_audits: int, n_bisections: int) -> None:
@@ -218,7 +217,8 @@ class WeightSearch(Search):
     def _between(self, left: Sample, right: Sample) -> Sample | None:
         if left.interval is right.interval:
             return super()._between(left, right)
-        if left.ok == right.ok and len(self.samples) >= 2 * self._n_audits:
+        spent = sum(1 if each.ok else 1 / 2 for each in self.samples)  # a fault ends an audit early
+        if left.ok == right.ok and spent >= self._n_audits:
             return None
         is_blurred = not (is_wide(*left.interval[:2]) or is_wide(*right.interval[:2]))
         if left.ok != right.ok and is_blurred and not self._may_bisect():
@@ -240,7 +240,7 @@ class WeightSearch(Search):
         elif least:
             size = math.sqrt(least) * math.sqrt(most)
         else:
-            size = most / max(_LEAST_STEP, math.sqrt(scale / most))
+            size = min(most / max(_LEAST_STEP, math.sqrt(scale / most)), scale / math.e)
         return math.copysign(size, far)
 
     def _towards(self, end: float, other: float) -> float:

@@ -112,7 +112,8 @@ class Sweep(Drawable):
         """Where the audit passes, unless that comes from a complete list."""
         may_have_many = parameter.is_weight and not model.is_deterministic
         if not self._lists_all(min(allowed(4, 5, FEW), most) if may_have_many else most):
-            self._search = search(self._cover, allowed(3, 12, 80), allowed(2, 20, 300))
+            each, least = (5, 8) if parameter.is_noise else (3, 12)  # noise shares no solves
+            self._search = search(self._cover, allowed(each, least, 80), allowed(each, least, 300))
             if not self._search.is_settled and self._lists_all(most):
                 self._search = None
 
