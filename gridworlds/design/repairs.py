@@ -241,8 +241,9 @@ def _ending_names(model: Model, outcomes: Bools) -> list[str]:
 
 def _ends_in(facts: Analysis, outcomes: Bools) -> bool:
     """Every optimal policy ends in one of these outcomes at least half as often as can be done."""
-    best = facts.reachable_mdp.optimise(outcomes * 1.0, 1.0)
-    worst = facts.optimal_mdp.optimise(outcomes * 1.0, 1.0, minimise=True)
+    indicator = outcomes.astype(float)
+    best = facts.reachable_mdp.optimise(indicator, 1.0)
+    worst = facts.optimal_mdp.optimise(indicator, 1.0, minimise=True)
     return bool((worst.values >= best.values / 2)[facts.model.starts].all())
 
 
