@@ -4,6 +4,7 @@ The tests run the same fuzzers on a few inputs. The caps need Linux or macOS.
 """
 
 import argparse
+import faulthandler
 import importlib
 import random
 import resource
@@ -22,6 +23,7 @@ FUZZERS = {
 }
 MOST_BYTES = 4 * 2**30
 MOST_SECONDS = 30  # of CPU time for each input, in which numba may have to compile
+STUCK_SECONDS = 600  # compiled code hears no signal, so a loop there ends the whole run
 
 
 class TooSlow(BaseException):
@@ -43,12 +45,14 @@ def fuzz(fuzzer, seeds):
         for seed in seeds:
             content = fuzzer.damaged(random.Random(seed))
             signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
+            faulthandler.dump_traceback_later(STUCK_SECONDS, exit=True)
             try:
                 outcomes[fuzzer.outcome(content, Path(folder, "input"))] += 1
             except (Exception, TooSlow) as error:
                 outcomes["faults"] += 1
                 print(f"seed {seed}: {error!r:.200}", flush=True)
             signal.setitimer(signal.ITIMER_PROF, 0)
+    faulthandler.cancel_dump_traceback_later()
     return outcomes
 
 

@@ -68,6 +68,16 @@ def test_a_list_of_predecessors_that_might_never_end_is_refused(tmp_path, follow
         load(agent.save(tmp_path / "agent.npz"), WORLD)
 
 
+@pytest.mark.parametrize(("name", "value"), [("is_tried", False), ("next_state", 1)])
+def test_a_model_that_disagrees_with_its_predecessors_is_refused(tmp_path, name, value):
+    agent = PrioritizedSweeping(WORLD)
+    agent.update(0, 0, -1.0, 0, False)
+    load(agent.save(tmp_path / "whole.npz"), WORLD)
+    getattr(agent.memory.model, name)[0, 0] = value
+    with pytest.raises(gw.GridError, match="predecessors are damaged"):
+        load(agent.save(tmp_path / "agent.npz"), WORLD)
+
+
 @pytest.mark.parametrize(("last_tried", "time"), [(1, 0), (0, -1), (-np.inf, 0), (0, np.inf)])
 def test_a_time_of_last_trying_that_cannot_be_is_refused(tmp_path, last_tried, time):
     agent = DynaQPlus(WORLD)

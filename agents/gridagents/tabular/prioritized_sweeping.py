@@ -66,10 +66,13 @@ class PrioritizedSweeping(TabularAgent):
 
     def set_state(self, arrays: Arrays) -> None:
         super().set_state(arrays)
-        first, following = self.memory.predecessors
-        is_too_low = min(first.min(), following.min()) < END
-        if is_too_low or (following >= np.arange(len(following))).any():
-            raise GridError("its lists of predecessors are damaged")  # one might never end
+        # Lists that are not those of the model might come to have no end.
+        model, saved, _ = self.memory
+        expected = new_predecessors(self.n_states, self.n_actions)
+        for number in np.flatnonzero(model.is_tried).tolist():
+            link(expected, number, self._state(model.next_state.item(number)))
+        if not all(map(np.array_equal, saved, expected)):
+            raise GridError("its lists of predecessors are damaged")
 
 
 def prioritize(agent: PrioritizedSweeping, number: int) -> None:
