@@ -19,6 +19,8 @@ from gridworlds.support.arrays import Floats
 
 STAGES, DEGREE = 20, 40
 """With these, the polynomial is right to about 13 digits for any real eigenvalue."""
+MOST_ERROR = 1e-7
+"""As a share, in the worst state. The estimate is cautious: the true error is far smaller."""
 
 
 def skip_steps(
@@ -60,7 +62,7 @@ def skip_steps(
     total, last = sums
     # A strong drift, as down a long corridor, makes the terms grow, and the last ones show it.
     error = abs(coefficients[0, -4:]).sum() * (abs(previous) + abs(current))
-    if not (error <= TIE * (abs(total) + random_steps(abs(total))) + NEGLIGIBLE).all():
+    if not (error <= MOST_ERROR * (abs(total) + random_steps(abs(total))) + NEGLIGIBLE).all():
         return None
     last[abs(last) <= CLOSE_TIE * abs(total) / n_pairs] = 0
     return total + (once @ total.T).T, last
