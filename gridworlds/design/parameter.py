@@ -80,7 +80,7 @@ class Parameter:
     def grid(self) -> Floats:
         """The values at which γ or a probability is tried. A weight needs none."""
         if self.is_noise:
-            return self.low + (self.high - self.low) * _SHARES
+            return np.asarray(self.low + (self.high - self.low) * _SHARES)
         return _GAMMAS[:0] if self.is_weight else _GAMMAS
 
     def model_at(self, value: float) -> Model:

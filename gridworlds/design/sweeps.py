@@ -102,7 +102,9 @@ class Sweep(Drawable):
         model = compile_model(self.spec)
 
         def allowed(solves_each: int, least: int, most: int) -> int:
-            return math.ceil(effort * np.clip(WORK // (solves_each * len(model.prob)), least, most))
+            return math.ceil(
+                effort * min(max(least, WORK // (solves_each * len(model.prob))), most)
+            )
 
         if max_breakpoints is None:
             max_breakpoints = allowed(1 if parameter.is_weight else 8, 5, 1000)
@@ -382,7 +384,7 @@ def _row(low: float, high: float, kinds: tuple[str, ...]) -> str:
 
 def _spread(count: int, most: int) -> list[int]:
     """At most so many of `range(count)`, evenly spaced."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
+    return [round(each) for each in np.linspace(0, count - 1, min(count, most))]
 
 
 def _hidden_change(model: Model, before: Range, after: Range) -> str:

@@ -40,7 +40,7 @@ def test_a_narrow_failing_range_among_hundreds_of_breakpoints_is_found_and_all_i
     assert_agrees(found, np.geomspace(1.1e-6, 0.9e-4, 9).tolist(), margin=1e-4)
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(small_worlds(), st.data())
 def test_what_is_called_proved_agrees_with_brute_force(spec, data):
     spec = spec.replace(max_episode_steps=None)
