@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from gridworlds.cli import main
+from gridworlds.support.progress import Stage
 
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
@@ -20,6 +21,14 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def reported(monkeypatch):
+    """Each count of progress, in the words that a user would see."""
+    lines, count = [], Stage.__call__
+    monkeypatch.setattr(Stage, "__call__", lambda it, *n: count(it, *n) or lines.append(str(it)))
+    return lines
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ import gridagents
 from gridworlds.cli import main
 
 
-def test_train_shows_the_policy_the_return_and_the_actions(run):
-    out, err = run("train Cliff-v0")
-    assert "5,000/5,000 episodes" in err
+def test_train_shows_the_policy_the_return_and_the_actions(run, reported):
+    out = run("train Cliff-v0").out
+    assert "Training: 5,000/5,000 episodes" in reported
     assert "→  " * 11 + "↓" in out
     assert "Greedy return: -13\nExact optimum: -13\n" in out
     assert "Actions: up, right ×11, down\n" in out

@@ -201,17 +201,17 @@ def rows(path):
         return list(csv.DictReader(file))
 
 
-def test_a_made_up_class_gets_the_marks_that_it_was_made_to_get(run, tmp_path):
+def test_a_made_up_class_gets_the_marks_that_it_was_made_to_get(run, tmp_path, reported):
     (tmp_path / "class").mkdir()
     totals = write_class(tmp_path / "class", 10)
     for hangs in "student-003.ipynb", "student-007.py":  # for the 5 s of the shipped assignment
         (tmp_path / "class" / hangs).unlink()
         del totals[Path(hangs).stem]
-    printed = run("grade planning class --csv class/marks.csv")
+    run("grade planning class --csv class/marks.csv")
     marks = rows(tmp_path / "class/marks.csv")
     assert {row["student"]: int(row["total"]) for row in marks} == totals
     assert {row["problems"] for row in marks} == {""}
-    assert "8/8 submissions" in printed.err
+    assert "Grading: 8/8 submissions" in reported
     pages = [page.read_text() for page in (tmp_path / "class/marks-feedback").iterdir()]
     assert len(pages) == 8
     assert any("<svg" in page for page in pages)
