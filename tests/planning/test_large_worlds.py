@@ -125,7 +125,7 @@ def test_compiled_and_plain_kernels_give_the_same_bits(monkeypatch):
     rows = ["S" + "." * 19, *["." * 20] * 18, "." * 19 + "G"]
     slippery = GridSpec(map=rows, dynamics=slip(0.5), gamma=0.9, max_episode_steps=40)
     uniform = np.full((400, 4), 0.25)
-    monkeypatch.setattr(iteration, "WIDE", 4)  # so that this room has a window
+    monkeypatch.setattr(iteration, "WIDE", 3)  # so that this room has a window
     used, results = set(), []
     monkeypatch.setattr(compiler, "compiled", lambda kernel: used.add(kernel) or compiled(kernel))
     monkeypatch.setattr(compiler, "SMALL_JOB", np.inf)

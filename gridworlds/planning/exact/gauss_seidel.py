@@ -18,8 +18,6 @@ class SortedMDP(NamedTuple):
     reward_size: Floats
     may_stop: Bools
     """[S] The agent may also end the episode with no reward, which is action number A."""
-    distance: Ints
-    """[S] The moves from each state to where values spread from."""
 
 
 class Estimate(NamedTuple):
@@ -51,7 +49,7 @@ def improve(
     A state changes its action only for a clear gain, so a tie never leads it into a loop.
     Returns the largest change, and the first state that is not yet well settled.
     """
-    rows, reward, reward_size, may_stop, _ = borrowed(mdp)
+    rows, reward, reward_size, may_stop = borrowed(mdp)
     values, sizes, policy, changes, relaxation = borrowed(estimate)
     n_actions = len(reward) // max(len(values), 1)
 
@@ -81,9 +79,11 @@ def improve(
         if not math.isfinite(value):
             return math.inf, state
         change = abs(value - values[state]) / (max(size, sizes[state]) + NEGLIGIBLE / SETTLED)
-        if change > changes[state] > ROUNDING:  # perhaps over-relaxation has made things worse
-            relaxation[state] *= 0.8
-        values[state], sizes[state], changes[state] = value, size, change
+        values[state], sizes[state] = value, size
+        if not backwards:  # going backwards, a state cannot see that those it follows will change
+            if change > changes[state] > ROUNDING:  # perhaps over-relaxation has made things worse
+                relaxation[state] *= 0.8
+            changes[state] = change
         largest = max(largest, change)
         if change > SETTLED / 3:
             unsettled = min(unsettled, state)
@@ -94,22 +94,21 @@ def evaluate_partly(
     mdp: SortedMDP, estimate: Estimate, begin: int, end: int, sweeps: int, room: PolicyRows
 ) -> int:
     """Sweeps of policy evaluation where `improve` has made a change. Returns the edges swept."""
-    (first, target, weight), reward, _, _, distance = borrowed(mdp)
+    (first, target, weight), reward, _, _ = borrowed(mdp)
     values, sizes, policy, change, relaxation = borrowed(estimate)
     states, rows, rewards, omega = borrowed(room)
     n_actions, count, edges = len(reward) // len(values), 0, 0
     for state in range(index(begin), end):
         if change[state] <= ROUNDING or policy[state] == n_actions:
             continue
-        pair, nearer, further = index(state * n_actions + policy[state]), 0.0, 0.0
+        pair, before, after = index(state * n_actions + policy[state]), 0.0, 0.0
         for edge in range(first[pair], first[pair + 1]):
             rows.target[index(edges)], rows.weight[index(edges)] = target[edge], weight[edge]
             edges += 1
-            is_nearer = distance[target[edge]] < distance[state]
-            nearer += weight[edge] * is_nearer
-            further += weight[edge] * (not is_nearer)
+            before += weight[edge] * (target[edge] < state)
+            after += weight[edge] * (target[edge] > state)
         states[count], rewards[count], rows.first[count + 1] = state, reward[pair], edges
-        omega[count] = _relaxation_factor(nearer, further, relaxation[state])
+        omega[count] = _relaxation_factor(before, after, relaxation[state])
         count += 1
     relax(PolicyRows(states[:count], rows, rewards, omega), values, sweeps, False)
     for state in range(index(begin), end):
@@ -117,9 +116,12 @@ def evaluate_partly(
     return sweeps * edges
 
 
-def _relaxation_factor(nearer: float, further: float, relaxation: float) -> float:
-    """Young's ω for a walk along a line, capped so that errors do not grow during a sweep."""
-    return min(2 / (1 + math.sqrt(1 - 4 * relaxation * nearer * further)), 1 / max(nearer, 0.5))
+def _relaxation_factor(before: float, after: float, relaxation: float) -> float:
+    """Young's ω, for a walk that goes to a state swept `before` or `after` with these weights.
+
+    It is capped so that errors do not grow during a sweep.
+    """
+    return min(2 / (1 + math.sqrt(1 - 4 * relaxation * before * after)), 1 / max(before, 0.5))
 
 
 def relax(policy: PolicyRows, values: Floats, sweeps: int, alternate: bool) -> None:

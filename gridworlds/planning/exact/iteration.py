@@ -139,7 +139,7 @@ class ModifiedPolicyIteration:
     def _suits_a_window(self) -> bool:
         """The world is stochastic, too wide for a cheap elimination, and has no free move."""
         table, search = self._problem.table, self._problem.search
-        is_wide = len(search.order) > WIDE * max(int(search.moves.max()), 2 * WIDE)
+        is_wide = len(search.order) > WIDE * max(int(search.moves.max()), 100)
         moves_cost = self._problem.gamma < 1 or self._problem.least_cost > 0
         return is_wide and moves_cost and not table.is_deterministic
 
@@ -150,9 +150,9 @@ class ModifiedPolicyIteration:
         is swept as often in a large world as in a small one.
         """
         mdp, n_states, n_actions = self._order.mdp, self._n_states, self._problem.table.n_actions
-        # The states that the search did not find come last, as if one move further out.
-        beyond = max(int(self._problem.search.moves.max()), 0) + 1
-        distance = np.minimum(mdp.distance, beyond).astype(np.intp)
+        moves = self._problem.search.moves[self._order.states]
+        beyond = int(moves.max()) + 1  # as if the states that the search did not find were there
+        distance = np.where(moves < 0, beyond, moves).astype(np.intp)
         if self._problem.gamma == 1:  # start low, or the states ahead would draw the agent back
             cost = mdp.reward_size[np.arange(n_states) * n_actions + self._policy].mean()
             self._estimate.sizes[:] = 4 * cost * distance
@@ -164,6 +164,8 @@ class ModifiedPolicyIteration:
             stride = max(STRIDE, (far - near) // 8)  # longer, where values are slow to settle
             far = min(far + stride, beyond + 1)
             begin, end = distance.searchsorted([near, far]).tolist()
+            if end - begin == n_states:
+                return
             _, unsettled = self._improve(begin, end, backwards=False)
             self._evaluate_partly(begin, end, min(stride, 2 * SWEEPS))
             near = int(distance[unsettled]) - 2 if unsettled < end else far

@@ -58,8 +58,7 @@ class SweepOrder:
         source = OutcomeArrays.of(table), immediate.flattened(), flat(allowed), gamma
         arrays = *source, states, self._number[0], bounds, rows, reward, size
         run_in_parallel(_copy_states, len(states), *arrays, edges=len(table.prob))
-        distance = search.moves[states].view(np.uint32)  # so that -1 is the furthest
-        self.mdp = SortedMDP(rows, reward, size, problem.may_stop[states], distance)
+        self.mdp = SortedMDP(rows, reward, size, problem.may_stop[states])
 
     def follow(self, policy: Ints) -> tuple[Chain, Expectation]:
         """The chain that an action for each of `states` makes, and its rewards."""
