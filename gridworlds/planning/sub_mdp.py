@@ -174,7 +174,7 @@ def attaining_policy(best: Optimum) -> Ints:
         return sub.in_whole(attaining_policy(best._best), sub.whole.available.argmax(axis=1))
     # The solver's own policy would stay in a loop that ties with finishing.
     is_large = len(best.sizes) > SOONEST_UP_TO and not best.zero_reward_loops.any()
-    return best._found.policy if is_large else best.policy
+    return best.any_policy if is_large else best.policy
 
 
 def start_values(

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from gridworlds.jit import borrowed
-from gridworlds.planning.exact.precision import NEGLIGIBLE, ROUNDING, SETTLED, SMALLEST
+from gridworlds.planning.exact.precision import NEGLIGIBLE, ROUNDING, SETTLED, SMALLEST, Shares
 from gridworlds.planning.exact.sparse import Rows, row_value
 from gridworlds.support.arrays import Bools, Floats, Ints, index
 
@@ -26,9 +26,9 @@ class Estimate(NamedTuple):
     values: Floats
     sizes: Floats
     policy: Ints
-    change: Floats
+    change: Shares
     """How much `improve` last changed the value, as a share of its size."""
-    relaxation: Floats
+    relaxation: Shares
     """From 0, for plain sweeps, to 1. More is quicker, but may diverge."""
 
 
@@ -82,7 +82,7 @@ def improve(
         values[state], sizes[state] = value, size
         if not backwards:  # going backwards, a state cannot see that those it follows will change
             if change > changes[state] > ROUNDING:  # perhaps over-relaxation has made things worse
-                relaxation[state] *= 0.8
+                relaxation[state] = 0.8 * relaxation[state]
             changes[state] = change
         largest = max(largest, change)
         if change > SETTLED / 3:
@@ -108,7 +108,7 @@ def evaluate_partly(
             before += weight[edge] * (target[edge] < state)
             after += weight[edge] * (target[edge] > state)
         states[count], rewards[count], rows.first[count + 1] = state, reward[pair], edges
-        omega[count] = _relaxation_factor(before, after, relaxation[state])
+        omega[count] = _relaxation_factor(before, after, float(relaxation[state]))
         count += 1
     relax(PolicyRows(states[:count], rows, rewards, omega), values, sweeps, False)
     for state in range(index(begin), end):

@@ -23,7 +23,7 @@ from gridworlds.planning.exact.precision import (
     shortfalls,
 )
 from gridworlds.planning.exact.problem import Problem, SweepOrder
-from gridworlds.planning.exact.sparse import Rows
+from gridworlds.planning.exact.sparse import Rows, until_leaving
 from gridworlds.planning.graph import OutcomeArrays, entering, moves_until
 from gridworlds.support.arrays import Bools, Ints
 from gridworlds.support.errors import GridError
@@ -32,7 +32,7 @@ from gridworlds.support.progress import Stage, stage
 Method = Literal["auto", "value-iteration", "policy-iteration"]
 
 FIRST_SWEEPS = 4
-"""So many sweeps come before a policy is evaluated. Few deterministic worlds need more."""
+"""So many sweeps come before a policy is evaluated."""
 MOST_SWEEPS = 1_000_000
 STRIDE = 10
 """The moves by which the window goes outwards each time, and the sweeps that it then gets."""
@@ -102,9 +102,9 @@ class ModifiedPolicyIteration:
         self._problem, self._progress, self._order = problem, progress, SweepOrder(problem)
         self._n_states = n = len(self._order.states)
         self._edges = len(self._order.mdp.rows.target)
-        self._policy = problem.guess[self._order.states]
-        values, sizes, change = np.zeros((3, n))
-        self._estimate = Estimate(values, sizes, self._policy, change, np.full(n, RELAXATION))
+        self._policy = problem.guess[self._order.states].astype(np.int32)
+        shares = np.zeros(n, np.float32), np.full(n, RELAXATION, np.float32)
+        self._estimate = Estimate(np.zeros(n), np.zeros(n), self._policy, *shares)
         room = np.empty(n, np.uint32), Rows.blank(n, self._edges), np.empty(n), np.empty(n)
         self._room = PolicyRows(*room)
         self._last_evaluated, self._gaining = self._policy.copy(), np.zeros(n, dtype=bool)
@@ -112,7 +112,8 @@ class ModifiedPolicyIteration:
         self._swept = self._wait = self._budget = 0  # all in units of `Elimination.work`
 
     def converge(self, method: Method) -> Best:
-        first_evaluation = FIRST_SWEEPS
+        # Few deterministic worlds need an evaluation, which takes several times their memory.
+        first_evaluation = SWEEPS if self._problem.table.is_deterministic else FIRST_SWEEPS
         if method == "auto" and self._suits_a_window():
             self._sweep_outwards()
             first_evaluation = 0
@@ -176,8 +177,17 @@ class ModifiedPolicyIteration:
         So there is no over-relaxation, and values begin as a policy's unless 0 is lower.
         """
         self._is_from_below, self._estimate.relaxation[:] = True, 0
+        table, search = self._problem.table, self._problem.search
+        stops = self._policy == table.n_actions
+        pairs = np.flatnonzero(~stops) * table.n_actions + self._policy[~stops]
+        if (self._order.mdp.reward[pairs] >= 0).all():
+            return
         chain, immediate = self._order.follow(self._policy)
-        if (immediate.mean[self._policy < self._problem.table.n_actions] < 0).any():
+        if table.is_deterministic and stops[len(search.order) :].all():
+            for reward, total in zip(immediate, self._estimate[:2], strict=True):
+                # Each move is to a state that is swept earlier, so one sweep is exact.
+                chain.sweep(until_leaving(reward, chain.leave_prob), total, sweeps=1)
+        else:
             self._evaluate(chain, immediate)
 
     def _is_trusted(self) -> bool:

@@ -133,6 +133,11 @@ class Optimum:
         policy, stuck = soonest_finish(table, ties)
         return np.where(stuck | ~np.isfinite(self.values), self._found.policy, policy)
 
+    @property
+    def any_policy(self) -> Ints:
+        """[S] A policy that earns the optimal values. Ties are left as they fell, to save time."""
+        return self._found.policy
+
     def require_finite(self) -> None:
         """Raise `UnboundedError` if the value of some start is infinite or undefined."""
         starts = self._table.starts
@@ -225,6 +230,9 @@ class Optimum:
 
         policy, moves = self._paths_to_goals
         far = table.n_states
+        least_worth = reward[goals].min() * gamma ** int(moves.max())
+        if table.is_deterministic and least_worth > hidden.max():  # no goal is that far off
+            return none
         misses = far * table.expect(table.terminated & ~goals)
         left = bellman_backup(table, misses, np.where(moves < 0, far, moves), 1.0)
         slower = ties & (left > np.take_along_axis(left, policy[:, None], axis=1) + 1e-6)
