@@ -180,12 +180,12 @@ def _checked(given: ArrayLike, term: Shaping, size: int, each: str) -> Floats:
     return array
 
 
-def once_per_model[Of: Table, Result](compute: Callable[[Of], Result]) -> Callable[[Of], Result]:
+def once_per_model[Result](compute: Callable[[Model], Result]) -> Callable[[Model], Result]:
     """Cache a function's result for as long as the model lives. It must not refer to the model."""
-    results: WeakKeyDictionary[Of, Result] = WeakKeyDictionary()
+    results: WeakKeyDictionary[Model, Result] = WeakKeyDictionary()
 
     @wraps(compute)
-    def cached(model: Of) -> Result:
+    def cached(model: Model) -> Result:
         if model not in results:
             results[model] = compute(model)
         return results[model]

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from gridworlds.jit import run, run_in_parallel
 from gridworlds.model.graph import fewest_steps
-from gridworlds.model.model import once_per_model
-from gridworlds.model.table import Table
+from gridworlds.model.table import Table, once_per_table
 from gridworlds.support.arrays import Bools, Floats, Ints, index, locked
 from gridworlds.support.errors import GridError
 
@@ -73,11 +72,6 @@ def flat[Scalar: np.generic](array: NDArray[Scalar]) -> NDArray[Scalar]:
 def pairs_of(table: Table, states: Bools) -> Bools:
     """[S, A] The actions of these states."""
     return states.repeat(table.n_actions).reshape(table.available.shape)
-
-
-def outcomes_of(table: Table, pairs: Bools) -> Bools:
-    """The outcomes of the actions `pairs[S, A]`."""
-    return pairs.flatten() if table.is_deterministic else pairs.repeat(np.diff(table.first))
 
 
 def pairs_with(table: Table, outcomes: Bools) -> Bools:
@@ -160,7 +154,7 @@ def _search_back(
     return found
 
 
-@once_per_model
+@once_per_table
 def _predecessors(table: Table) -> tuple[Ints, Ints]:
     """The pairs that may move to state s from elsewhere are `pairs[first[s] : first[s + 1]]`."""
     first, pairs = np.zeros(table.n_states + 2, np.uint32), np.empty(len(table.prob), np.uint32)
@@ -231,7 +225,7 @@ def best_outcomes(table: Table, reward: Floats, allowed: Bools) -> Bools:
 
     Sweeps go outwards from these, so that one sweep carries value a long way.
     """
-    possible = outcomes_of(table, allowed)
+    possible = table.for_outcomes(allowed)
     if (endings := possible & table.terminated).any():
         possible = endings
     best: Bools = possible & (reward == reward[possible].max(initial=-np.inf))
@@ -327,7 +321,7 @@ def reached(table: Table, allowed: Bools | None = None, sources: Ints | None = N
 
 def moves_from(table: Table, allowed: Bools, sources: Ints | None = None) -> Ints:
     """[S] The fewest moves from `sources` (by default, the starts) to each state; -1 if never."""
-    goes_on = outcomes_of(table, allowed) & ~table.terminated
+    goes_on = table.for_outcomes(allowed) & ~table.terminated
     onward = np.where(goes_on, table.next_state, table.state)
     first = table.first[:: table.n_actions]
     sources = table.starts if sources is None else np.asarray(sources)
@@ -342,7 +336,7 @@ def end_components(table: Table, allowed: Bools | None = None) -> EndComponents:
     inside, leaves = active_pairs(table, allowed), table.terminated
     label = np.full(table.n_states, -1)
     while (inside := avoiding(table, inside, leaves)).any():
-        kept = outcomes_of(table, inside)
+        kept = table.for_outcomes(inside)
         ends = table.state[kept], table.next_state[kept]
         graph = csr_array((table.prob[kept], ends), shape=(table.n_states, table.n_states))
         label = connected_components(graph, connection="strong")[1]

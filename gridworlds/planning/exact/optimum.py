@@ -27,7 +27,6 @@ from gridworlds.planning.exact.undiscounted import OptimalValues, unbounded_erro
 from gridworlds.planning.graph import (
     active_pairs,
     best_outcomes,
-    outcomes_of,
     pairs_of,
     paths_to,
     row_max,
@@ -172,7 +171,7 @@ class Optimum:
     @property
     def _found_is_soonest(self) -> bool:
         """All endings pay the same, and no policy gets to one sooner than that which was found."""
-        table, taken = self._table, outcomes_of(self._table, self._allowed)
+        table, taken = self._table, self._table.for_outcomes(self._allowed)
         endings = self._shifted[taken & table.terminated]
         if not len(endings) or np.ptp(endings):
             return False

@@ -111,7 +111,7 @@ def _finish_or_stop(
         route, _ = shortest_paths(table, safe, table.terminated | entering(table, may_stop))
         policy[has_no_route] = route[has_no_route]
     policy[may_stop] = table.n_actions
-    moves = reward[graph.outcomes_of(table, safe) & ~table.terminated]
+    moves = reward[table.for_outcomes(safe) & ~table.terminated]
     least_cost = -float(moves.max()) if len(moves) else 0.0
     problem = Problem(table, immediate, 1.0, safe, search, policy, may_stop, least_cost)
     best = iterate(problem, method)
