@@ -8,10 +8,10 @@ from typing import NamedTuple
 import gridworlds as gw
 
 AREAS = (
-    "worlds", "envs", "render", "planning", "design", "sweeps", "importing", "overoptimisation",
-    "agents", "deep", "course", "lab",
+    "worlds", "envs", "jax_envs", "render", "planning", "design", "sweeps", "importing",
+    "overoptimisation", "agents", "deep", "course", "lab",
 )  # fmt: skip
-SLOW_AREAS = ("deep_learning", "ppo_learning")  # run only when named
+SLOW_AREAS = ("deep_learning", "ppo_learning", "waits")  # run only when named
 
 
 class Row(NamedTuple):

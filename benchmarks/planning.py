@@ -115,11 +115,11 @@ def beside_peers(name, spec):
     seconds, peer, solver = min(times)
     repeats = 5 if seconds < 0.5 else 2
     theirs, ours = min(seconds, best_seconds(solver, repeats - 1)), seconds_to_solve(model, repeats)
-    return Row(f"{name}, γ {model.gamma:g}", 1000 * ours, "ms", 1000 * theirs, peer)
+    return Row(f"solve {name}, γ {model.gamma:g}", 1000 * ours, "ms", 1000 * theirs, peer)
 
 
 def with_no_peer(name, spec):
-    return Row(name, seconds_to_solve(gw.compile(spec), 1), "s")
+    return Row(f"solve {name}", seconds_to_solve(gw.compile(spec), 1), "s")
 
 
 def from_file_to_policy():

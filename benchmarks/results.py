@@ -8,7 +8,10 @@ from pathlib import Path
 from benchmarks.harness import Row
 
 PUBLISHED = Path(__file__).with_name("results.json")  # the run that the docs show
-LIBRARIES = "Gymnasium", "NumPy", "numba", "JAX", "EnvPool", "QuantEcon", "Stable-Baselines3"
+LIBRARIES = (
+    "Gymnasium", "NumPy", "numba", "JAX", "EnvPool", "stormpy", "QuantEcon", "xminigrid", "navix",
+    "Stable-Baselines3",
+)  # fmt: skip
 
 
 def versions():

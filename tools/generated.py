@@ -56,7 +56,7 @@ README_ROWS = [
     "vector `step`, 1,024 envs, cliff",
     "Q-learning on the cliff, 4,000 seeds",
     "DQN on the cliff",
-    "solve a slippery 300×300 lake",
+    "solve a slippery 300×300 room, γ 1",
     "audit the cliff",
 ]
 FIGURES = re.compile(r"(<!-- figures: (\w+) -->\n\n).*?(\n<!-- end -->)", re.DOTALL)
