@@ -237,6 +237,7 @@ class DeepAgent[SettingsT: DeepSettings](Agent):
     def why_plain(self, env_model: EnvModel) -> str | None:
         if reason := super().why_plain(env_model):
             return reason
+        check_not_forked()
         try:
             compiled.jax_env(env_model, self.encoding.n_codes)
         except TooLargeError as error:
