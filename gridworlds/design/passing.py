@@ -180,6 +180,11 @@ class WeightSearch(Search):
         self._cover = cover
         super().__init__(cover.parameter, n_audits, n_bisections)
 
+    @property
+    def _is_spent(self) -> bool:
+        """An audit that finds a fault ends early, and counts as half."""
+        return sum(1 if each.ok else 1 / 2 for each in self.samples) >= self._n_audits
+
     def _begin(self) -> None:
         cover, low, high = self._cover, self.parameter.low, self.parameter.high
         for _ in range(_STEPS_TO_AN_END):
@@ -207,6 +212,8 @@ class WeightSearch(Search):
             return True
         if is_edge or not all(it.optimal_actions.any() for it in (left.interval, right.interval)):
             return False
+        if left.ok and self._is_spent:  # this proof would cost a whole audit
+            return False
         actions = may_be_optimal(self._cover, left.interval, right.interval)
         visited = planning.reached(self._cover.model, actions)
         if actions[visited].sum() > _HOPELESS * self._cover.usable[visited].sum():
@@ -217,8 +224,7 @@ class WeightSearch(Search):
     def _between(self, left: Sample, right: Sample) -> Sample | None:
         if left.interval is right.interval:
             return super()._between(left, right)
-        spent = sum(1 if each.ok else 1 / 2 for each in self.samples)  # a fault ends an audit early
-        if left.ok == right.ok and spent >= self._n_audits:
+        if left.ok == right.ok and self._is_spent:
             return None
         is_blurred = not (is_wide(*left.interval[:2]) or is_wide(*right.interval[:2]))
         if left.ok != right.ok and is_blurred and not self._may_bisect():
