@@ -226,7 +226,7 @@ class WeightSearch(Search):
             return super()._between(left, right)
         if left.ok == right.ok and self._is_spent:
             return None
-        is_blurred = not (is_wide(*left.interval[:2]) or is_wide(*right.interval[:2]))
+        is_blurred = not (is_wide(*left.interval[:2]) and is_wide(*right.interval[:2]))
         if left.ok != right.ok and is_blurred and not self._may_bisect():
             return None
         if is_wide(low := left.interval.high, high := right.interval.low):
