@@ -22,12 +22,12 @@ from gridworlds.design.weights import true_gamma, unsafe_terms
 from gridworlds.model import Model
 from gridworlds.model.table import Table, once_per_table
 from gridworlds.planning import TIE, LimitedTotals, Optimum
-from gridworlds.planning.finite_horizon import LimitedOptimum, best_within
+from gridworlds.planning.finite_horizon import LimitedOptimum, best_within, moves_planned
 from gridworlds.planning.graph import active_pairs, can_reach, moves_until, pairs_with, row_max
 from gridworlds.planning.sub_mdp import SubMDP, attaining_policy, start_values
 from gridworlds.planning.time_limit import ends_in_time, lasting_probs
 from gridworlds.spec import Ending
-from gridworlds.support.arrays import Bools, Floats, Ints
+from gridworlds.support.arrays import Bools, Floats, Ints, locked
 from gridworlds.support.checks import as_number
 
 KINDS = (
@@ -37,6 +37,8 @@ KINDS = (
 """The kinds of finding, in the order of a report."""
 MOST_MOVES_BOUNDED = 500
 """A bound that takes more backups than this is left to backward induction."""
+BACKUPS_IF_HOPELESS = 30_000_000
+"""For an induction that can neither reach the limit nor stop early, and only yields a policy."""
 
 
 def faults(kinds: Iterable[str]) -> list[str]:
@@ -49,7 +51,7 @@ def cut_off_starts(table: Table) -> Ints:
     """The starts from which no policy can succeed, though the world has a goal."""
     own = SubMDP.reachable(table).table
     moves = moves_until(own, active_pairs(own), own.ending == Ending.SUCCESS)
-    return table.starts[(moves[own.starts] < 0) & table.has_goal]
+    return locked(table.starts[(moves[own.starts] < 0) & table.has_goal])
 
 
 @once_per_table
@@ -232,7 +234,7 @@ class Analysis:
         """[S] Its values. No reward changes them, so a sweep or a repair finds them once."""
         known = self.model.derived
         if "most_success" not in known:
-            known["most_success"] = self.success.values
+            known["most_success"] = locked(self.success.values.copy())
         return np.asarray(known["most_success"])
 
     @cached_property
@@ -352,9 +354,18 @@ class Analysis:
             wanted=self.is_success,
             allowed=self.timed_actions,
             until=is_in_time,
+            most_backups=BACKUPS_IF_HOPELESS if self._outlasts_induction(table, half) else None,
         )
         unlimited = best.values[starts] + 2 * (plan.values + plan.wanted_prob)
         return Shortfall(plan, unlimited, -plan.values < half)
+
+    def _outlasts_induction(self, table: Table, wanted: Floats) -> bool:
+        """The solver's policy is mostly unfinished after all the moves that can be planned."""
+        moves = moves_planned(int(table.for_outcomes(table.available).sum()), self.limit)
+        if moves == self.limit:
+            return False
+        early = planning.within_limit(self.model, self.proxy.policy, moves)
+        return bool(((early.success_prob < wanted) & (early.timeout_prob > wanted)).any())
 
     @cached_property
     def return_in_time(self) -> Floats:

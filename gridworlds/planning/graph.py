@@ -159,7 +159,7 @@ def _predecessors(table: Table) -> tuple[Ints, Ints]:
     """The pairs that may move to state s from elsewhere are `pairs[first[s] : first[s + 1]]`."""
     first, pairs = np.zeros(table.n_states + 2, np.uint32), np.empty(len(table.prob), np.uint32)
     run(_sort_by_next_state, OutcomeArrays.of(table), first, pairs, edges=len(pairs))
-    return first, pairs
+    return locked(first), locked(pairs)
 
 
 def _sort_by_next_state(outcomes: OutcomeArrays, first: Ints, pairs: Ints) -> None:

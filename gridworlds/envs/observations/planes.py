@@ -31,7 +31,7 @@ from gridworlds.model.transition.rules import SLOT
 from gridworlds.spec import DIRECTIONS, SIDES, GridSpec, Object, Tile
 from gridworlds.spec.actions import opposite
 from gridworlds.spec.expressions import Values
-from gridworlds.support.arrays import Bools, Ints
+from gridworlds.support.arrays import Bools, Ints, locked
 
 FLAG, AGENT = -2, -1
 """The last two planes, in a world with flags."""
@@ -117,7 +117,7 @@ class Planes(Observer):
         sides = (states.height, states.width) if radius is None else (2 * radius + 1,) * 2
         self.shape = len(self.names), *sides
         terrain = self._terrain(tile_names, has_thin_walls)
-        self.terrain = terrain.reshape(len(self.names), -1, terrain.shape[3])
+        self.terrain = locked(terrain.reshape(len(self.names), -1, terrain.shape[3]))
         """[planes, rows, columns] All that never changes, with the maps one below another."""
         self._views = sliding_window_view(self.terrain, self.shape)[0]
         """[top, left] The planes of a view with that corner, before a state is marked."""
