@@ -218,6 +218,7 @@ def test_the_time_limit_can_be_changed_or_dropped():
     env, pacing = copy.deepcopy(gw.make_jax(CORRIDOR)), [RIGHT, LEFT, RIGHT]
     assert last_step(env, [RIGHT], env.default_params.replace(max_steps_in_episode=1)).truncated
     assert not last_step(gw.make_jax(CORRIDOR, max_episode_steps=-1), pacing).truncated
+    assert not last_step(env, pacing, env.default_params.replace(max_steps_in_episode=-1)).truncated
 
 
 def test_the_params_of_several_rewards_can_be_stacked():

@@ -128,3 +128,18 @@ def test_a_slip_too_rare_for_its_reciprocal_to_be_a_float(sideways, step, value)
     slip = {"kind": "slip", "sideways": sideways}
     world = gw.load("BookGrid-v0").replace(gamma=1, dynamics=[slip], rewards={"step": step})
     assert gw.solve(world).start_value == pytest.approx(value)
+
+
+def test_the_policy_earns_its_value_where_a_tiny_loss_could_be_repeated_for_ever():
+    gusts = {"kind": "wind", "up": [0, 0, 1, 0, 1], "gust": 0.3}
+    model = world(
+        "S.H../...../...../...../.H.../.H.H./...../....G",
+        dynamics=[*slip(0.05), gusts],
+        rewards={"goal": 1, "pit": -1},
+        gamma=1,
+    )
+    best = solve(model)
+    assert best.start_value == pytest.approx(0.991093)
+    assert_allclose(evaluate(model, best).values, best.values, atol=1e-9)
+    worst = chance_of(model, Ending.FAILURE, allowed=best.optimal_actions)
+    assert worst.start_value == pytest.approx((1 - best.start_value) / 2)

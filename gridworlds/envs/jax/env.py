@@ -61,7 +61,7 @@ class EnvParams(_Replaceable):
     """The whole world, as a pytree. Its methods are the env, with the random draws given."""
 
     max_steps_in_episode: int
-    """The time limit, or `NO_LIMIT`."""
+    """The time limit. With -1 there is none, as in `gw.make`."""
     table: JaxTable
     observe: Observe
 
@@ -79,7 +79,7 @@ class EnvParams(_Replaceable):
 
         observation, ending = self.observe(state.index), table.ending[outcome]
         terminated = ending != Ending.NONE.value
-        truncated = state.time >= self.max_steps_in_episode
+        truncated = (self.max_steps_in_episode >= 0) & (state.time >= self.max_steps_in_episode)
         info = {
             "terminated": terminated,
             "truncated": truncated,

@@ -27,6 +27,7 @@ from gridworlds.planning.exact.undiscounted import OptimalValues, unbounded_erro
 from gridworlds.planning.graph import (
     active_pairs,
     best_outcomes,
+    can_reach,
     pairs_of,
     paths_to,
     row_max,
@@ -38,6 +39,8 @@ from gridworlds.support.errors import GridError, unknown
 
 SOONEST_UP_TO = 1_000
 """With more states and γ < 1, ties go by distance from the end, which saves a second solve."""
+MANY_MOVES = 10_000
+"""In fewer, the losses of close ties cannot add up to much more than a tie."""
 
 
 class Optimum:
@@ -120,17 +123,15 @@ class Optimum:
     @cached_property
     def policy(self) -> Ints:
         """[S] A policy that earns the optimal values and, among ties, finishes soonest."""
-        if self._found_is_soonest or (self._gamma == 1 and self._too_long.any()):
+        if self._gamma == 1:
+            return self._found.policy if self._soonest_falls_short.any() else self._soonest
+        if self._found_is_soonest:
             return self._found.policy
         table, ties = self._table, self._ties(CLOSE_TIE)
-        if self._gamma < 1:
-            policy = finishing_policy(table, ties, exact=table.n_states <= SOONEST_UP_TO)
-            if self._false_ties.any():
-                return np.where(self.imprecise, self._paths_to_goals[0], policy)
-            return policy
-        # A greedy policy that cannot finish might never collect its value.
-        policy, stuck = soonest_finish(table, ties)
-        return np.where(stuck | ~np.isfinite(self.values), self._found.policy, policy)
+        policy = finishing_policy(table, ties, exact=table.n_states <= SOONEST_UP_TO)
+        if self._false_ties.any():
+            return np.where(self.imprecise, self._paths_to_goals[0], policy)
+        return policy
 
     @property
     def any_policy(self) -> Ints:
@@ -181,6 +182,28 @@ class Optimum:
         return bool(len(moves) and moves[0] < 0 and not np.ptp(moves))
 
     @cached_property
+    def _soonest(self) -> Ints:
+        """[S] At γ = 1, the policy of close ties that finishes soonest."""
+        if self._found_is_soonest or self._too_long.any():
+            return self._found.policy
+        # A greedy policy that cannot finish might never collect its value.
+        policy, stuck = soonest_finish(self._table, self._ties(CLOSE_TIE))
+        return np.where(stuck | ~np.isfinite(self.values), self._found.policy, policy)
+
+    @cached_property
+    def _soonest_falls_short(self) -> Bools:
+        """[S] `_soonest` earns less than the value, as it repeats a tiny loss very many times."""
+        table, (values, sizes) = self._table, self._found.totals
+        is_cheap = self._immediate.size * MANY_MOVES < sizes[:, None]
+        if table.is_deterministic or not (is_cheap & self._ties(CLOSE_TIE)).any():
+            return np.zeros_like(table.active)
+        if np.array_equal(self._soonest[table.active], self._found.policy[table.active]):
+            return np.zeros_like(table.active)
+        policy = np.where(table.active, self._soonest, table.available.argmax(axis=1))
+        earned = policy_values(table, policy, self._shifted, 1.0)
+        return np.isfinite(values) & (earned < values - TIE * sizes)
+
+    @cached_property
     def _too_long(self) -> Bools:
         """[S] At γ = 1, episodes are so long that one move's reward is lost in the total."""
         return self.sizes > LONGEST_EPISODE * float(self._immediate.size.max())
@@ -192,6 +215,8 @@ class Optimum:
         if self._gamma < 1:
             return self._delays(ties)
         doubtful = self._too_long | self._losing_states(ties)
+        if self._soonest_falls_short.any():
+            doubtful |= can_reach(self._table, ties, self._soonest_falls_short)
         if not doubtful.any():  # then the policy need not be worked out
             return np.zeros_like(ties)
         others: Bools = ties & (np.arange(self._table.n_actions) != self.policy[:, None])
