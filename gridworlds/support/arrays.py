@@ -19,7 +19,7 @@ def locked[Array: NDArray[Any]](array: Array) -> Array:
 
 def index(number: Any) -> Any:
     """`number`, in a form that shows the compiler that it cannot count from an array's end."""
-    return np.int64(np.uint32(number))
+    return int(number) & 0x7FFFFFFF
 
 
 def confidence_margin(sd: Floats, n: int | Ints) -> Floats:

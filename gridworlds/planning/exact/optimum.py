@@ -7,12 +7,13 @@ import numpy as np
 
 from gridworlds.model.table import Table
 from gridworlds.planning.exact.chain import mean_over_starts, policy_values
-from gridworlds.planning.exact.finishing import finishing_policy, soonest_finish
+from gridworlds.planning.exact.finishing import Finish, finishing_policy, soonest_finish
 from gridworlds.planning.exact.iteration import Method, iterate
 from gridworlds.planning.exact.precision import (
     CLOSE_TIE,
     LONGEST_EPISODE,
     NEGLIGIBLE,
+    ROUNDING,
     SETTLED,
     TIE,
     Shares,
@@ -39,8 +40,6 @@ from gridworlds.support.errors import GridError, unknown
 
 SOONEST_UP_TO = 1_000
 """With more states and γ < 1, ties go by distance from the end, which saves a second solve."""
-MANY_MOVES = 10_000
-"""In fewer, the losses of close ties cannot add up to much more than a tie."""
 
 
 class Optimum:
@@ -124,7 +123,7 @@ class Optimum:
     def policy(self) -> Ints:
         """[S] A policy that earns the optimal values and, among ties, finishes soonest."""
         if self._gamma == 1:
-            return self._found.policy if self._soonest_falls_short.any() else self._soonest
+            return self._found.policy if self._soonest_falls_short.any() else self._soonest.policy
         if self._found_is_soonest:
             return self._found.policy
         table, ties = self._table, self._ties(CLOSE_TIE)
@@ -182,24 +181,25 @@ class Optimum:
         return bool(len(moves) and moves[0] < 0 and not np.ptp(moves))
 
     @cached_property
-    def _soonest(self) -> Ints:
-        """[S] At γ = 1, the policy of close ties that finishes soonest."""
+    def _soonest(self) -> Finish:
+        """At γ = 1, the policy of close ties that finishes soonest."""
         if self._found_is_soonest or self._too_long.any():
-            return self._found.policy
+            return Finish(self._found.policy, np.zeros_like(self._table.active))
         # A greedy policy that cannot finish might never collect its value.
-        policy, stuck = soonest_finish(self._table, self._ties(CLOSE_TIE))
-        return np.where(stuck | ~np.isfinite(self.values), self._found.policy, policy)
+        finish = soonest_finish(self._table, self._ties(CLOSE_TIE))
+        keeps = finish.stuck | ~np.isfinite(self.values)
+        return finish._replace(policy=np.where(keeps, self._found.policy, finish.policy))
 
     @cached_property
     def _soonest_falls_short(self) -> Bools:
         """[S] `_soonest` earns less than the value, as it repeats a tiny loss very many times."""
         table, (values, sizes) = self._table, self._found.totals
-        is_cheap = self._immediate.size * MANY_MOVES < sizes[:, None]
-        if table.is_deterministic or not (is_cheap & self._ties(CLOSE_TIE)).any():
+        if table.is_deterministic or not self._soonest.most_moves:
             return np.zeros_like(table.active)
-        if np.array_equal(self._soonest[table.active], self._found.policy[table.active]):
+        policy, _, most_moves = self._soonest
+        losses = self._shortfall[np.arange(table.n_states), policy]
+        if most_moves * (ROUNDING + float(losses.max(initial=0, where=table.active))) <= TIE:
             return np.zeros_like(table.active)
-        policy = np.where(table.active, self._soonest, table.available.argmax(axis=1))
         earned = policy_values(table, policy, self._shifted, 1.0)
         return np.isfinite(values) & (earned < values - TIE * sizes)
 
