@@ -30,8 +30,9 @@ def starc_distance(model: Model, first: Floats, second: Floats) -> float:
     def standardised(reward: Floats) -> Floats:
         reward = reward / (abs(reward).max() or 1)  # so that its squares fit in a float
         mean = model.expect(reward).ravel()[pairs]
-        until_exact = {"atol": 1e-14, "btol": 1e-14, "conlim": 0, "iter_lim": 10**9}
-        potential = lsqr(shaping, mean, x0=guess(mean), **until_exact)[0]
+        potential, *_ = lsqr(
+            shaping, mean, x0=guess(mean), atol=1e-14, btol=1e-14, conlim=0, iter_lim=10**9
+        )
         canonical: Floats = mean - shaping @ potential
         length = np.linalg.norm(canonical)
         return canonical / length if length > TIE else np.zeros_like(canonical)

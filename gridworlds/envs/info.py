@@ -45,7 +45,9 @@ class Info(dict[str, Any], metaclass=_PickledByNames):
         return has(key) or (key in ("event", "_event") and has(f"{key}_id"))
 
     def get(self, key: str, default: Any = None) -> Any:
-        return self[key] if key in self else default  # noqa: SIM401 (this is `get`)
+        if key in self:
+            return self[key]
+        return default
 
     def items(self) -> ItemsView[str, Any]:  # type: ignore[override]
         """What libraries convert. In it, "final_obs" is one array, with zeros in place of None."""

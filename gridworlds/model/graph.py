@@ -51,7 +51,7 @@ def fewest_steps(
     """
     steps, queue = np.full(len(begin), -1, np.int32), np.empty(len(begin), np.int32)
     # One type for every caller, so that the search is compiled only once.
-    graph = (np.require(array, np.int32, "CW") for array in (begin, end, targets, sources))
+    graph = (np.require(array, np.int32, ["C", "W"]) for array in (begin, end, targets, sources))
     run(breadth_first, *graph, steps, queue, edges=len(targets))
     return steps
 

@@ -185,7 +185,7 @@ def test_a_slider_keeps_out_of_play_gives_its_true_ends_and_refuses_too_large_a_
     expect(tab.page.locator(".play .summary")).to_contain_text("moves 1, return -2")
 
     tab.open("FrozenLake8x8-v0")
-    claim = re.compile(r"passes from −0\.00845 to 0\.01, ends excluded")
+    claim = re.compile(r"passes from −0\.00845037 to 0\.01, ends excluded")
     expect(tab.parameter("step").locator(".bar")).to_have_attribute("title", claim)
 
     tab.type_world("map: S.G\ndynamics: [{kind: slip, stay: 0.5, sideways: 0.1}]")
