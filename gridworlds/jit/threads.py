@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -25,12 +24,12 @@ def run_in_parallel(kernel: Callable[..., None], n_rows: int, *arguments: Any, e
     if n_threads < 2:
         run_part(0, n_rows)
         return
+    from concurrent.futures import ThreadPoolExecutor  # small worlds start sooner without it
+
     run_part(0, 0)  # compile it here, where Ctrl-C is heard
     own, *others = itertools.pairwise(n_rows * k // n_threads for k in range(n_threads + 1))
-    # New threads each time, since a pool's would be lost when a process forks.
-    threads = [threading.Thread(target=run_part, args=part) for part in others]
-    for thread in threads:
-        thread.start()
-    run_part(*own)
-    for thread in threads:
-        thread.join()
+    with ThreadPoolExecutor(len(others)) as pool:  # a lasting one would be lost in a fork
+        parts = [pool.submit(run_part, *part) for part in others]
+        run_part(*own)
+    for part in parts:
+        part.result()

@@ -11,7 +11,7 @@ from types import ModuleType
 import numpy as np
 import pytest
 
-from gridworlds.jit import compiled, guarded, names_in
+from gridworlds.jit import compiled, guarded, names_in, run_in_parallel
 
 KERNEL = """
 import helpers
@@ -182,3 +182,14 @@ def test_a_guarded_function_and_even_its_jitted_helper_are_bounds_checked():
 def test_names_are_found_through_helpers_even_recursive_ones():
     cell = in_a_notebook("def a(s): return b(s)\ndef b(s): return a(s) or s.next_action")
     assert "next_action" in names_in(cell["a"])
+
+
+def test_an_error_on_another_core_is_raised(monkeypatch):
+    def fail_at_the_end(begin, end):
+        if begin:
+            raise MemoryError
+
+    monkeypatch.setattr("os.process_cpu_count", lambda: 2)
+    monkeypatch.setattr("gridworlds.jit.threads.run", lambda kernel, *rows, edges: kernel(*rows))
+    with pytest.raises(MemoryError):
+        run_in_parallel(fail_at_the_end, 10, edges=10**6)
