@@ -22,7 +22,7 @@ from gridworlds.design.weights import true_gamma, unsafe_terms
 from gridworlds.model import Model
 from gridworlds.model.table import Table, once_per_table
 from gridworlds.planning import TIE, LimitedTotals, Optimum
-from gridworlds.planning.finite_horizon import LimitedOptimum, best_within, moves_planned
+from gridworlds.planning.finite_horizon import LimitedOptimum, best_within
 from gridworlds.planning.graph import active_pairs, can_reach, moves_until, pairs_with, row_max
 from gridworlds.planning.sub_mdp import SubMDP, attaining_policy, start_values
 from gridworlds.planning.time_limit import ends_in_time, lasting_probs
@@ -37,8 +37,6 @@ KINDS = (
 """The kinds of finding, in the order of a report."""
 MOST_MOVES_BOUNDED = 500
 """A bound that takes more backups than this is left to backward induction."""
-BACKUPS_IF_HOPELESS = 30_000_000
-"""For an induction that can neither reach the limit nor stop early, and only yields a policy."""
 
 
 def faults(kinds: Iterable[str]) -> list[str]:
@@ -354,18 +352,9 @@ class Analysis:
             wanted=self.is_success,
             allowed=self.timed_actions,
             until=is_in_time,
-            most_backups=BACKUPS_IF_HOPELESS if self._outlasts_induction(table, half) else None,
         )
         unlimited = best.values[starts] + 2 * (plan.values + plan.wanted_prob)
         return Shortfall(plan, unlimited, -plan.values < half)
-
-    def _outlasts_induction(self, table: Table, wanted: Floats) -> bool:
-        """The solver's policy is mostly unfinished after all the moves that can be planned."""
-        moves = moves_planned(int(table.for_outcomes(table.available).sum()), self.limit)
-        if moves == self.limit:
-            return False
-        early = planning.within_limit(self.model, self.proxy.policy, moves)
-        return bool(((early.success_prob < wanted) & (early.timeout_prob > wanted)).any())
 
     @cached_property
     def return_in_time(self) -> Floats:

@@ -169,7 +169,6 @@ def best_within(
     allowed: Bools | None = None,
     part: Floats | None = None,
     until: Callable[[Floats], bool] = lambda values: False,
-    most_backups: int | None = None,
 ) -> LimitedOptimum:
     """The most that `allowed` actions earn in `limit` moves, by a policy that knows the time.
 
@@ -183,7 +182,7 @@ def best_within(
     )
     plan, is_done = BackwardInduction(table, reward, gamma, wanted, part), False
     checkpoint, length = plan.copy(), _route_length(table, limit)
-    most = moves_planned(plan.transitions, limit, most_backups)
+    most = min(limit, MOST_MOVES, max(1, MOST_BACKUPS // plan.transitions))
     while not is_done and plan.moves_left < most:
         if length < plan.moves_left <= limit - length:  # the route is planned again from here
             checkpoint = plan.copy()
@@ -206,11 +205,6 @@ def best_within(
         return sub.route_in_whole(outcomes)
 
     return LimitedOptimum(values, sizes, np.minimum(wanted_prob, 1), part_values, is_done, route)
-
-
-def moves_planned(transitions: int, limit: int, most_backups: int | None = None) -> int:
-    """The most moves that `best_within` plans, if each backs up so many transitions."""
-    return min(limit, MOST_MOVES, max(1, (most_backups or MOST_BACKUPS) // transitions))
 
 
 def _route_length(table: Table, limit: int) -> int:
